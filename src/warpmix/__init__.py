@@ -1,0 +1,32 @@
+"""Sharp mean images by diffeomorphic warping, and maps of materials from hyperspectral cubes."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use: every job of the workflow pays for what it imports.
+_HOMES = {
+    "InputError": "errors",
+    "read_cube": "io.cubes",
+    "read_images": "io.images",
+    "register": "warp.registration",
+    "Warps": "warp.warps",
+    "TemplateEstimator": "warp.template_estimator",
+    "WarpKMeans": "warp.estimators",
+    "WarpClassifier": "warp.estimators",
+    "SpatialMixture": "mixture.estimator",
+    "segment": "mixture.segmentation",
+    "apply_model": "mixture.segmentation",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'warpmix' has no attribute {name!r}")
+    return getattr(import_module(f"warpmix.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,39 @@
+"""Digests of the package's code, so that nothing cached outlives the code that made it."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+PACKAGE = Path(__file__).parent
+_IMPORT = re.compile(r"^\s*(?:from|import) warpmix\.?([\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
+
+
+def imported_files(start: Path) -> set[Path]:
+    """`start` and the modules of the package that it imports, directly or not, lazily or not."""
+    found, pending = {start}, [start]
+    while pending:
+        new = _direct_imports(pending.pop()) - found
+        found |= new
+        pending += new
+    return found
+
+
+def digest(files: Iterable[Path]) -> str:
+    """Depends on the files' contents, not on where they are installed."""
+    return hashlib.sha256(b"".join(sorted(source(file).encode() for file in files))).hexdigest()[:16]
+
+
+@cache
+def source(file: Path) -> str:
+    return file.read_text(encoding="utf-8")
+
+
+@cache
+def _direct_imports(file: Path) -> frozenset[Path]:
+    candidates = []
+    for module, names in _IMPORT.findall(source(file)):
+        path = PACKAGE.joinpath(*module.split("."))
+        candidates += [path.with_suffix(".py"), *(path / f"{name}.py" for name in re.findall(r"\w+", names))]
+    return frozenset(path for path in candidates if path.is_file())

@@ -1,0 +1,1 @@
+"""Readers, the NetCDF store and exports."""

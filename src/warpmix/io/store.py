@@ -1,0 +1,59 @@
+"""Result files: NetCDF that explains itself, written whole or not at all."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import netCDF4
+import xarray as xr
+
+from warpmix import __version__
+from warpmix.errors import InputError
+from warpmix.lazy import BLOCK_VALUES, row_blocks
+
+FORMAT_VERSION = 1
+
+
+@contextmanager
+def atomic(path: str | Path) -> Iterator[Path]:
+    """A scratch path with the same suffix, which becomes `path` if the block succeeds."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".partial.{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_result(result: xr.Dataset, path: str | Path, settings: Mapping[str, Any] | None = None) -> None:
+    """Write a stage's result with the settings that made it. Large variables go a block at a time."""
+    stamps = {"format_version": FORMAT_VERSION, "warpmix_version": __version__}
+    result = result.drop_encoding().assign_attrs(stamps, settings=json.dumps(settings or {}))
+    large = [name for name, data in result.items() if data.size > BLOCK_VALUES and data.dtype.kind == "f"]
+    with atomic(path) as scratch:
+        result.drop_vars(large).to_netcdf(scratch, engine="netcdf4")
+        for name in large:
+            _append_by_blocks(scratch, str(name), result[name].variable)
+
+
+def open_result(path: str | Path) -> xr.Dataset:
+    """Open a stage's result; its variables are read when they are used."""
+    result = xr.open_dataset(path, engine="netcdf4", cache=False, decode_times=False, decode_timedelta=False)
+    if result.attrs.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
+        raise InputError(f"{path} was written by a newer warpmix; upgrade to read it")
+    return result
+
+
+def _append_by_blocks(path: Path, name: str, variable: xr.Variable) -> None:
+    with netCDF4.Dataset(path, "a") as file:
+        for dim, size in variable.sizes.items():
+            if dim not in file.dimensions:
+                file.createDimension(str(dim), size)
+        stored = file.createVariable(name, variable.dtype, tuple(map(str, variable.dims)), fill_value=False)
+        stored.setncatts(variable.attrs)
+        for rows in row_blocks(variable.shape):
+            stored[rows] = variable[rows].values

@@ -1,0 +1,47 @@
+"""The decorator for hot loops, and the place of their compiled code."""
+
+import inspect
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from platformdirs import user_cache_path
+
+from warpmix.digests import digest, imported_files, source
+
+# Enough to vectorise sums and fuse products, while NaN and infinity keep their meaning.
+FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("warpmix"))
+
+
+def kernel_digest(module: Path) -> str:
+    """Covers every kernel that `module` can call: numba itself sees only changes in the caller's file."""
+    return digest(file for file in imported_files(module) if "@kernel" in source(file))
+
+
+def kernel(function: Callable | None = None, **options: Any) -> Any:
+    """`numba.njit`, cached on disk and free of the interpreter's lock; `options` go to numba."""
+    import numba
+
+    if function is None:
+        return partial(kernel, **options)
+    options = {
+        "nogil": True,
+        "fastmath": FAST_MATH,
+        "error_model": "numpy",
+        "no_cfunc_wrapper": True,
+    } | options
+    config: Any = numba.config
+    usual = config.CACHE_DIR
+    config.CACHE_DIR = str(cache_folder() / kernel_digest(Path(inspect.getfile(function))))
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:  # No folder can be written: compile in each process.
+        return numba.njit(function, **options)
+    finally:
+        config.CACHE_DIR = usual

@@ -1,0 +1,1 @@
+"""Segmentation by spatialised Gaussian mixtures, after Cohen and Le Pennec."""

@@ -1,0 +1,56 @@
+"""Threads that never change a result: work is split by the data, and BLAS runs on one thread."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_this_thread = threading.local()
+
+
+def thread_count() -> int:
+    """`OMP_NUM_THREADS`, which Snakemake and Slurm set for a job, or else every core that we may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(os.environ.get("OMP_NUM_THREADS") or cores)
+
+
+def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`function` of each item, in order. A call from within another runs on its caller's thread."""
+    items = list(items)
+    workers = 1 if _is_worker() else min(thread_count(), len(items))
+    with serial_blas():
+        if workers <= 1:
+            return [function(item) for item in items]
+        with ThreadPoolExecutor(
+            workers, initializer=setattr, initargs=(_this_thread, "worker", True)
+        ) as pool:
+            return list(pool.map(function, items))
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, whose sums have one order. Also a decorator: `@serial_blas()`."""
+    if _is_worker():
+        yield
+    else:
+        with _blas().limit(limits=1):
+            yield
+
+
+def _is_worker() -> bool:
+    return getattr(_this_thread, "worker", False)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import_module("scipy.linalg")  # SciPy's BLAS, which numba calls, is another library than NumPy's.
+    return ThreadpoolController().select(user_api="blas")

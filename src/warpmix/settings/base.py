@@ -1,0 +1,68 @@
+"""What all settings share: strict keys, presets, and errors of one line."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError, model_validator
+
+from warpmix.errors import InputError
+
+
+class Section(BaseModel):
+    """A group of settings. The docstring under a field is its entry in the config reference."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, defer_build=True
+    )
+
+    @classmethod
+    def parse(cls, values: Any) -> Self:
+        """Validate `values`; the first fault becomes an InputError of one line."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            where = ".".join(str(key) for key in fault["loc"] if str(key).replace("_", "").isalnum())
+            cause = fault["msg"].removeprefix("Value error, ")
+            if fault["type"] not in ("value_error", "missing"):
+                cause += f", not {fault['input']!r}"
+            raise InputError(f"{where}: {cause}" if where else cause) from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, Mapping) else ():
+            if key not in cls.model_fields:
+                close = get_close_matches(str(key), cls.model_fields, n=1)
+                hint = (
+                    f"did you mean {close[0]!r}?" if close else f"known keys: {', '.join(cls.model_fields)}"
+                )
+                raise ValueError(f"unknown key {key!r}; {hint}")
+        return values
+
+
+class Method(Section):
+    """The settings of one branch. `method: paper` lays the values of `PAPER` under the user's."""
+
+    PAPER: ClassVar[dict[str, Any]] = {}
+
+    method: Literal["default", "paper"] = "default"
+    """`paper` selects the published model, criterion and constants."""
+    seed: NonNegativeInt = 0
+    """Seeds every random draw."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _apply_preset(cls, values: Any) -> Any:
+        is_paper = isinstance(values, Mapping) and values.get("method") == "paper"
+        return merged(cls.PAPER, values) if is_paper else values
+
+
+def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """`over` laid on `under`, nested mappings too."""
+    result = dict(under)
+    for key, value in over.items():
+        both_nest = isinstance(value, Mapping) and isinstance(under.get(key), Mapping)
+        result[key] = merged(under[key], value) if both_nest else value
+    return result

@@ -1,0 +1,1 @@
+"""Mean images by diffeomorphic warping, after Bigot, Gadat and Loubes."""
