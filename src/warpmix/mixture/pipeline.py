@@ -1,0 +1,123 @@
+"""The preprocessing steps of one cube, set up on a sample and then run on blocks of rows."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from warpmix.errors import InputError
+from warpmix.mixture import corrections
+from warpmix.mixture.corrections import Correction
+from warpmix.mixture.repair import Despiker, fill_gaps
+from warpmix.mixture.spectral_axis import band_picker, bands_in_ranges
+from warpmix.mixture.survey import NO_VALID_PIXEL
+from warpmix.settings.preprocessing import Step
+
+
+class Pipeline:
+    """`steps` on spectra whose rising `axis` is given, after gaps are filled.
+
+    `learned` holds what another cube must share: EMSC's references and the offset. What it lacks is
+    taken from `sample` and added to it. Noise levels and the scale of transmittance are each cube's own.
+    """
+
+    def __init__(
+        self, steps: Sequence[Step], axis: np.ndarray, sample: np.ndarray, learned: dict[str, np.ndarray]
+    ) -> None:
+        self.input_axis = self.axis = axis
+        self.learned = learned
+        self.notes: list[str] = []
+        sample = sample[_has_data(sample, np.isfinite(sample))]
+        if not len(sample):
+            raise InputError(f"{NO_VALID_PIXEL} in the bands that are used; cut the ranges without data")
+        medians = np.ma.median(np.ma.masked_invalid(sample), axis=0)
+        self.typical = np.interp(axis, axis[~np.ma.getmaskarray(medians)], medians.compressed())
+        fill_gaps(sample, axis, self.typical)
+        self.operations: list[Correction | Despiker] = []
+        for number, step in enumerate(steps):
+            operation = self._set_up(step, number, sample)
+            self.operations.append(operation)
+            sample = sample if isinstance(operation, Despiker) else operation(sample)
+        self.offset = learned.setdefault("offset", _offset(sample))
+        despikers = [number for number, step in enumerate(steps, 1) if step.despike]
+        self.halo = len(despikers)
+        self._n_repairs = max(despikers, default=0)
+
+    def repair(self, block: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The steps up to the last despiking, which look at `halo` rows around; `block` is overwritten.
+
+        Returns the block, its valid pixels, and each row's numbers of filled values and of spikes.
+        """
+        known = np.isfinite(block)
+        valid = mask & _has_data(block, known)
+        block[~valid] = self.typical
+        counts = np.zeros((len(block), 2), int)
+        if not known.all():
+            counts[:, 0] = (valid * (~known).sum(axis=2)).sum(axis=1)
+            fill_gaps(block.reshape(valid.size, -1), self.input_axis, self.typical)
+        for operation in self.operations[: self._n_repairs]:
+            if isinstance(operation, Despiker):
+                counts[:, 1] += operation.repair(block, valid)
+            else:
+                block = _correct(operation, block, valid)
+        return block, valid, counts
+
+    def finish(self, block: np.ndarray, valid: np.ndarray) -> np.ndarray:
+        """The other steps. The result is float32, and NaN at the pixels that are not valid."""
+        for operation in self.operations[self._n_repairs :]:
+            assert not isinstance(operation, Despiker)
+            block = _correct(operation, block, valid)
+        block = (block - self.offset if self.offset.any() else block).astype(np.float32, copy=False)
+        block[~valid] = np.nan
+        return block
+
+    def _set_up(self, step: Step, number: int, sample: np.ndarray) -> Correction | Despiker:
+        if step.despike:
+            return Despiker.learn(sample, step.despike.threshold)
+        if step.absorbance:
+            is_percent = np.median(sample) > 2 if step.absorbance == "auto" else step.absorbance == "percent"
+            if np.median(sample) <= 0:
+                raise InputError("absorbance needs a transmittance, but most values are not positive")
+            self.notes.append(f"Values were read as transmittance out of {100 if is_percent else 1}.")
+            return partial(corrections.absorbance, full_scale=100 if is_percent else 1)
+        if step.baseline:
+            return corrections.baseline(self.axis, step.baseline)
+        if step.savgol:
+            return corrections.savgol(self.axis, step.savgol)
+        if step.emsc:
+            reference = self.learned.setdefault(f"reference_{number}", _trimmed_mean(sample))
+            return corrections.emsc(self.axis, reference, step.emsc.order)
+        if step.snv or step.normalise:
+            return corrections.snv if step.snv else corrections.normalise
+        bands = np.flatnonzero(bands_in_ranges(self.axis, [step]))
+        self.axis = self.axis[bands]
+        return band_picker(bands)
+
+
+def _has_data(spectra: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """A spectrum has data if at least half of its values are finite, and not all of those are zero."""
+    if known.all():
+        return (spectra != 0).any(axis=-1)
+    return (2 * known.sum(axis=-1) >= known.shape[-1]) & (known & (spectra != 0)).any(axis=-1)
+
+
+def _correct(correction: Correction, block: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    if valid.all():
+        return correction(block.reshape(valid.size, -1)).reshape(*valid.shape, -1)
+    corrected = correction(block[valid])
+    block = np.zeros((*valid.shape, corrected.shape[1]), corrected.dtype)
+    block[valid] = corrected
+    return block
+
+
+def _trimmed_mean(sample: np.ndarray) -> np.ndarray:
+    """The mean spectrum without the twentieth of the sample that is farthest from the median."""
+    distance = abs(sample - np.median(sample, axis=0)).max(axis=1)
+    return sample[distance <= np.quantile(distance, 0.95)].mean(axis=0, dtype=float)
+
+
+def _offset(sample: np.ndarray) -> np.ndarray:
+    """The median spectrum if it dwarfs the variation about it, which float32 would lose; or else zeros."""
+    median = np.median(sample, axis=0).astype(float)
+    is_large = abs(median).max() > 1e4 * np.median(abs(sample - median)) > 0
+    return median if is_large else np.zeros_like(median)

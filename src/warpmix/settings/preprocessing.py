@@ -1,0 +1,130 @@
+"""The steps that prepare spectra, as they are written in a config."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
+
+from warpmix.settings.base import Section
+
+
+def _as_ranges(value: Any) -> Any:
+    """One range may stand without the list around it."""
+    is_one = isinstance(value, list | tuple) and value and not isinstance(value[0], list | tuple)
+    return [value] if is_one else value
+
+
+Ranges = Annotated[tuple[tuple[float, float], ...], BeforeValidator(_as_ranges), Field(min_length=1)]
+
+
+class Despike(Section):
+    """Repairs spikes of up to three bands that the neighbouring pixels do not share."""
+
+    threshold: PositiveFloat = 8.0
+    """The least height of a spike, in standard deviations of the spectra's roughness."""
+
+
+class Baseline(Section):
+    """Subtracts a baseline that pybaselines fits to each spectrum."""
+
+    method: str = "arpls"
+    """A method of `pybaselines.Baseline`, such as `arpls`, `asls`, `modpoly`, `snip` or `rubberband`."""
+    options: dict[str, bool | int | float | str] = Field(default_factory=dict)
+    """The method's own parameters, such as `{lam: 1.0e+6}` or `{poly_order: 3}`."""
+
+
+class Savgol(Section):
+    """Savitzky-Golay smoothing or derivative, on each stretch of the axis between gaps."""
+
+    window: Annotated[int, Field(ge=3)] = 9
+    """The number of bands in each local fit; odd."""
+    order: NonNegativeInt = 2
+    """The degree of the local polynomial."""
+    derivative: NonNegativeInt = 0
+    """0 smooths; 1 or 2 gives that derivative, per unit of the spectral axis."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.window % 2 == 0 or not self.derivative <= self.order < self.window:
+            raise ValueError("savgol needs an odd window, and derivative <= order < window")
+        return self
+
+
+class Emsc(Section):
+    """Extended multiplicative signal correction towards the cube's typical spectrum."""
+
+    order: Annotated[int, Field(ge=0, le=8)] = 2
+    """The degree of the polynomial baseline; 0 is the plain multiplicative correction."""
+
+
+class Step(Section):
+    """One step: its bare name, or its name with a value."""
+
+    keep: Ranges | None = None
+    """Keep only these spectral ranges: `[900, 1800]`, or a list of them. Ends go in either order."""
+    cut: Ranges | None = None
+    """Remove these spectral ranges."""
+    absorbance: Literal["auto", "fraction", "percent"] | None = None
+    """Turn transmittance or reflectance T into -log10 T. `auto` reads values above 2 as per cent."""
+    despike: Despike | None = None
+    """Repair cosmic-ray spikes here, not before the first step."""
+    baseline: Baseline | None = None
+    """Subtract a baseline. A method's name is enough: `baseline: snip`."""
+    savgol: Savgol | None = None
+    """Savitzky-Golay smoothing or derivative."""
+    snv: Literal[True] | None = None
+    """Standard normal variate: give each spectrum mean 0 and standard deviation 1."""
+    normalise: Literal[True] | None = None
+    """Vector normalisation: give each spectrum length 1."""
+    emsc: Emsc | None = None
+    """Extended multiplicative signal correction."""
+
+    @property
+    def name(self) -> str:
+        return next(name for name, value in self if value is not None)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand_short_forms(cls, values: Any) -> Any:
+        values = {values: None} if isinstance(values, str) else values
+        if not isinstance(values, Mapping):
+            return values
+        if len(values) != 1:
+            raise ValueError(f"a step has one name, not {list(values)}; start each step with its own '-'")
+        ((name, value),) = values.items()
+        if value is None or value is True:
+            if name in ("keep", "cut"):
+                raise ValueError(f"{name} needs a range, as in `{name}: [900, 1800]`")
+            value = {"absorbance": "auto", "snv": True, "normalise": True}.get(name, {})
+        return {name: {"method": value} if name == "baseline" and isinstance(value, str) else value}
+
+    @model_serializer(mode="wrap")
+    def _write_own_name(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {self.name: write(self)[self.name]}
+
+
+class Preprocessing(Section):
+    """What is done to the spectra before they are reduced. A bare list is taken as `steps`."""
+
+    steps: tuple[Step, ...] = ()
+    """Applied in order, after empty pixels and bands are set aside and gaps are filled."""
+    despike: bool = True
+    """Repair cosmic-ray spikes first, unless `steps` has a `despike` of its own."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_list_as_steps(cls, values: Any) -> Any:
+        return {"steps": values} if isinstance(values, list | tuple) else values
+
+    def all_steps(self) -> tuple[Step, ...]:
+        """`steps`, with the default despiking in its place."""
+        is_added = self.despike and not any(step.despike for step in self.steps)
+        return (Step(despike=Despike()), *self.steps) if is_added else self.steps
