@@ -8,7 +8,7 @@ import numpy as np
 from warpmix.errors import InputError
 from warpmix.mixture import corrections
 from warpmix.mixture.corrections import Correction
-from warpmix.mixture.repair import Despiker, fill_gaps
+from warpmix.mixture.repair import Despiker, fill_gaps, typical_spectrum
 from warpmix.mixture.spectral_axis import band_picker, bands_in_ranges
 from warpmix.mixture.survey import NO_VALID_PIXEL
 from warpmix.settings.preprocessing import Step
@@ -30,8 +30,8 @@ class Pipeline:
         sample = sample[_has_data(sample, np.isfinite(sample))]
         if not len(sample):
             raise InputError(f"{NO_VALID_PIXEL} in the bands that are used; cut the ranges without data")
-        medians = np.ma.median(np.ma.masked_invalid(sample), axis=0)
-        self.typical = np.interp(axis, axis[~np.ma.getmaskarray(medians)], medians.compressed())
+        typical = typical_spectrum(sample)
+        self.typical = np.interp(axis, axis[~np.isnan(typical)], typical[~np.isnan(typical)])
         fill_gaps(sample, axis, self.typical)
         self.operations: list[Correction | Despiker] = []
         for number, step in enumerate(steps):
@@ -85,7 +85,7 @@ class Pipeline:
         if step.savgol:
             return corrections.savgol(self.axis, step.savgol)
         if step.emsc:
-            reference = self.learned.setdefault(f"reference_{number}", _trimmed_mean(sample))
+            reference = self.learned.setdefault(f"reference_{number}", typical_spectrum(sample))
             return corrections.emsc(self.axis, reference, step.emsc.order)
         if step.snv or step.normalise:
             return corrections.snv if step.snv else corrections.normalise
@@ -110,14 +110,8 @@ def _correct(correction: Correction, block: np.ndarray, valid: np.ndarray) -> np
     return block
 
 
-def _trimmed_mean(sample: np.ndarray) -> np.ndarray:
-    """The mean spectrum without the twentieth of the sample that is farthest from the median."""
-    distance = abs(sample - np.median(sample, axis=0)).max(axis=1)
-    return sample[distance <= np.quantile(distance, 0.95)].mean(axis=0, dtype=float)
-
-
 def _offset(sample: np.ndarray) -> np.ndarray:
-    """The median spectrum if it dwarfs the variation about it, which float32 would lose; or else zeros."""
-    median = np.median(sample, axis=0).astype(float)
-    is_large = abs(median).max() > 1e4 * np.median(abs(sample - median)) > 0
-    return median if is_large else np.zeros_like(median)
+    """The typical spectrum if it dwarfs the variation about it, which float32 would lose; or else zeros."""
+    typical = typical_spectrum(sample)
+    is_large = abs(typical).max() > 1e4 * np.median(abs(sample - typical)) > 0
+    return typical if is_large else np.zeros_like(typical)

@@ -12,6 +12,17 @@ LEAST_SHARPNESS = 4
 NEIGHBOURS = np.array([(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx]).T
 
 
+def typical_spectrum(sample: np.ndarray) -> np.ndarray:
+    """Each band's mean over (pixel, band), its extreme 2% clipped; NaN for a band without values.
+
+    A median would jump from one material to another between bands.
+    """
+    ranked, count = np.sort(sample, axis=0), np.isfinite(sample).sum(axis=0)
+    tail = np.minimum(count // 50 + 1, (count - 1) // 2)
+    low, high = np.take_along_axis(ranked, np.array([tail, count - 1 - tail]), axis=0)
+    return np.nansum(ranked.clip(low, high), axis=0, dtype=float) / np.where(count > 0, count, np.nan)
+
+
 def fill_gaps(spectra: np.ndarray, axis: np.ndarray, typical: np.ndarray) -> None:
     """Interpolate missing values of (pixel, band) on the departure from `typical`, whose peaks survive."""
     known = np.isfinite(spectra)
@@ -35,7 +46,7 @@ class Despiker:
     @classmethod
     def learn(cls, sample: np.ndarray, threshold: float) -> Self:
         """Take each band's typical value and usual roughness from a sample (pixel, band) of the cube."""
-        typical = np.median(sample, axis=0)
+        typical = typical_spectrum(sample).astype(sample.dtype)
         if sample.shape[1] < LEAST_BANDS:
             return cls(typical, np.zeros_like(typical), threshold)
         roughness = np.quantile(abs(_bumps(sample - typical)), 0.9, axis=0) / 1.645
@@ -68,7 +79,7 @@ class Despiker:
         rows, columns = found[:2, None] + NEIGHBOURS[..., None]
         is_there = np.pad(valid, 1)[rows + 1, columns + 1]
         share = bumps[rows % block.shape[0], columns % block.shape[1], band] / bumps[y, x, band]
-        found = found[:, (is_there & (share > 0.25)).sum(axis=0) <= 1]  # A ray may cross two pixels.
+        found = found[:, ~(is_there & (share > 0.25)).any(axis=0)]
 
         (y, x), pixel = np.unique(found[:2], axis=1, return_inverse=True)
         own_roughness = np.median(abs(bumps[y, x]), axis=1) / 0.6745
