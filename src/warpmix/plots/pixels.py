@@ -1,0 +1,93 @@
+"""Arrays as pictures, without matplotlib: grey levels, colours, tiles and data URIs."""
+
+import base64
+import io
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image, ImageColor
+
+from warpmix.palette import class_colours
+
+Limits = tuple[float, float]
+
+
+def grey_limits(images: ArrayLike, clipped: float = 0.1) -> Limits:
+    """The values to show as black and white: all but `clipped` per cent at each end lie between."""
+    values = np.asarray(images, dtype=float)
+    values = values[np.isfinite(values)]
+    if not values.size:
+        return 0.0, 1.0
+    low, high = np.percentile(values, [clipped, 100 - clipped])
+    if low == high:
+        low, high = values.min(), values.max()
+    margin = 0 if high > low else abs(low) or 1
+    return float(low - margin), float(high + margin)
+
+
+def to_rgba(image: ArrayLike, limits: Limits | None = None) -> np.ndarray:
+    """A grey (y, x) or colour (y, x, channel) image as bytes (y, x, 4); NaN is transparent."""
+    values = np.atleast_3d(np.asarray(image, dtype=float))
+    values = values if values.shape[2] == 3 else values.mean(axis=2, keepdims=True)
+    low, high = limits or grey_limits(values)
+    rgba = np.empty((*values.shape[:2], 4), np.uint8)
+    rgba[..., :3] = np.rint(255 * np.nan_to_num((values - low) / (high - low)).clip(0, 1))
+    rgba[..., 3] = 255 * np.isfinite(values).all(axis=2)
+    return rgba
+
+
+def colour_labels(labels: ArrayLike) -> np.ndarray:
+    """A map of classes 1..K as bytes (y, x, 4) in the classes' colours; 0 is transparent."""
+    numbers = np.asarray(labels).astype(int)
+    colours = [ImageColor.getcolor(colour, "RGBA") for colour in class_colours(int(numbers.max()))]
+    return np.array([(0, 0, 0, 0), *colours], np.uint8)[numbers]
+
+
+def shrink(image: ArrayLike, longest: int) -> np.ndarray:
+    """Means over square blocks, just large enough that no side exceeds `longest`."""
+    values = np.asarray(image, dtype=np.float32)
+    step = math.ceil(max(values.shape[:2]) / longest)
+    for axis in (0, 1) if step > 1 else ():
+        starts = np.arange(0, values.shape[axis], step)
+        counts = np.add.reduceat(np.ones_like(values), starts, axis)
+        values = np.add.reduceat(values, starts, axis) / counts
+    return values
+
+
+def thin(labels: ArrayLike, longest: int) -> np.ndarray:
+    """Every n-th row and column of a map whose values cannot be averaged, to the size of `shrink`."""
+    values = np.asarray(labels)
+    step = math.ceil(max(values.shape[-2:]) / longest)
+    return values[..., ::step, ::step]
+
+
+def tile(rows: Sequence[Sequence[np.ndarray]], gap: int) -> np.ndarray:
+    """Rows of RGBA pictures of one size, as one picture with transparent gaps. Rows may be ragged."""
+    height, width = (side + gap for side in rows[0][0].shape[:2])
+    sheet = np.zeros((height * len(rows), width * max(map(len, rows)), 4), np.uint8)
+    for i, row in enumerate(rows):
+        for j, picture in enumerate(row):
+            sheet[i * height : (i + 1) * height - gap, j * width : (j + 1) * width - gap] = picture
+    return sheet[: sheet.shape[0] - gap, : sheet.shape[1] - gap]
+
+
+def image_uri(image: ArrayLike, limits: Limits | None, longest: int) -> str:
+    """A grey or colour image as the `src` of a picture of at most `longest` pixels a side."""
+    return data_uri(to_rgba(shrink(image, longest), limits))
+
+
+def data_uri(picture: np.ndarray, *, exact: bool = False) -> str:
+    """Bytes (y, x) or (y, x, 4) as the `src` of an image. Small and `exact` pictures lose nothing."""
+    file = io.BytesIO()
+    if exact or picture.shape[0] * picture.shape[1] <= 64**2:
+        Image.fromarray(picture).save(file, kind := "png", compress_level=4)
+    else:
+        Image.fromarray(picture).save(file, kind := "webp", quality=90, method=0)
+    return file_uri(file.getvalue(), kind)
+
+
+def file_uri(content: bytes, kind: str) -> str:
+    """An image file as the `src` of an image."""
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
