@@ -1,0 +1,108 @@
+"""ENVI: a text header beside a binary file, in any interleave, byte order and offset."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from warpmix.errors import InputError
+from warpmix.io.finding import split_units
+from warpmix.io.georeference import Georeference
+from warpmix.io.sources import envi_pair
+from warpmix.io.stored import Axis, Stored
+from warpmix.io.text import read_text
+
+DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
+_INTERLEAVES = {"bip": (0, 1, 2), "bil": (0, 2, 1), "bsq": (2, 0, 1)}
+_ENTRY = re.compile(r"^[ \t]*([^;=\s][^=\n]*)=[ \t]*(?:\s*\{([^}]*)\}|(.*))", re.MULTILINE)
+
+
+def read_envi(path: Path) -> list[Stored]:
+    header_path, data_path = envi_pair(path)
+    header = _read_header(header_path)
+    shape = [_integer(header, key, least=1) for key in ("lines", "samples", "bands")]
+    order = _choice(header, "interleave", _INTERLEAVES, "bsq" if shape[2] == 1 else None)
+    byte_order = _choice(header, "byte order", {"0": "<", "1": ">"}, "0")
+    dtype = byte_order + _choice(header, "data type", {str(code): kind for code, kind in DATA_TYPES.items()})
+    offset = _integer({"header offset": "0"} | header, "header offset", least=0)
+    array = Stored.raw("", data_path, offset, [shape[axis] for axis in order], dtype)
+
+    notes = []
+    if (spare := data_path.stat().st_size - offset - np.prod(shape) * array.dtype.itemsize) > 0:
+        notes.append(f"{data_path.name} is {spare} bytes longer than its header says; they were not read.")
+    band_title, _, value_title = header.get("z plot titles", "").partition(",")
+    attrs: dict[str, Any] = {"units": header.get("data units", value_title.strip())}
+    attrs["missing_value"] = _numbers(header, "data ignore value")
+    if "bbl" in header:
+        attrs["bad_bands"] = _numbers(header, "bbl", shape[2]) == 0
+    if "map info" in header:
+        place = Georeference.from_envi(header["map info"], header.get("coordinate system string", ""))
+        attrs |= {"map_info": header["map info"], "coordinate_system": place.system}
+        spatial = place.axes(*shape[:2])
+    else:
+        spatial = _pixel_axes(header, *shape[:2])
+    axes = (*spatial, _band_axis(header, band_title, shape[2]))
+    array.axes, array.attrs = [axes[axis] for axis in order], attrs | {"notes": "\n".join(notes)}
+    return [array]
+
+
+def _read_header(path: Path) -> dict[str, str]:
+    text = re.sub(r"(?m)^[ \t]*;.*", "", read_text(path))
+    if not text.lstrip().upper().startswith("ENVI"):
+        raise InputError(f"{path.name} does not begin with the word ENVI; give an ENVI header")
+    header = {}
+    for key, braced, bare in _ENTRY.findall(text):
+        if bare.startswith("{"):
+            raise InputError(f"the brace after `{key.strip()}` is never closed; copy the header again")
+        if value := " ".join((braced or bare).split()):
+            header[" ".join(key.lower().split())] = value
+    return header
+
+
+def _integer(header: dict[str, str], key: str, least: int) -> int:
+    value = header.get(key, "")
+    if not value.isdecimal() or int(value) < least:
+        raise InputError(f"the header's `{key}` is {value or 'missing'}; give a whole number from {least}")
+    return int(value)
+
+
+def _choice(header: dict[str, str], key: str, meanings: dict[str, Any], default: str | None = None) -> Any:
+    value = header.get(key, default or "missing").lower()
+    if value not in meanings:
+        raise InputError(f"the header's `{key}` is {value}; it must be one of {', '.join(meanings)}")
+    return meanings[value]
+
+
+def _numbers(header: dict[str, str], key: str, count: int | None = None) -> np.ndarray:
+    try:
+        values = np.array(header.get(key, "").replace(",", " ").split(), float)
+    except ValueError:
+        raise InputError(f"the header's `{key}` is not all numbers; correct or remove it") from None
+    if count is not None and len(values) != count:
+        raise InputError(
+            f"the header's `{key}` has {len(values)} values for {count} bands; correct or remove it"
+        )
+    return values
+
+
+def _band_axis(header: dict[str, str], title: str, n_bands: int) -> Axis:
+    if "wavelength" not in header:
+        return Axis(spectral=True)
+    name, units = split_units(title)
+    units = header.get("wavelength units", units)
+    name = name or ("wavenumber" if units.lower() == "wavenumber" else "wavelength" if units else "")
+    return Axis(name, _numbers(header, "wavelength", n_bands), units, spectral=True)
+
+
+def _pixel_axes(header: dict[str, str], height: int, width: int) -> tuple[Axis, Axis]:
+    """ENVI's `pixel size` is in metres unless it says otherwise."""
+    match = re.fullmatch(
+        r"([\d.eE+-]+) ?, ?([\d.eE+-]+)(?: ?, ?units ?= ?(\w+))?", header.get("pixel size", "")
+    )
+    if not match:
+        return Axis("y"), Axis("x")
+    steps, units = np.array([match[1], match[2]], float), match[3] or "m"
+    if match[3] is None and steps.max() < 1e-3:
+        steps, units = steps * 1e6, "µm"
+    return Axis("y", steps[1] * np.arange(height), units), Axis("x", steps[0] * np.arange(width), units)
