@@ -1,0 +1,165 @@
+"""One spatialised mixture, as a scikit-learn estimator."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from warpmix.errors import InputError
+from warpmix.mixture.covariances import Structure
+from warpmix.mixture.em import DegenerateFitError, Fit, Model, Start
+from warpmix.mixture.expectation import Pixels
+from warpmix.mixture.gaussians import Gaussians
+from warpmix.mixture.maps import label_map
+from warpmix.mixture.starts import Starts
+from warpmix.mixture.sweep import model_for, scores
+from warpmix.parallel import serial_blas
+from warpmix.settings.cubes import CubeSettings, Sweep
+
+_DEFAULT = Sweep()
+
+
+class SpatialMixture(ClusterMixin, BaseEstimator):
+    """s(S | x) = Σ_k π_k(x) N(μ_k, Σ_k)(S), fitted by EM to features (y, x, d) with NaN in holes.
+
+    `proportions` is `constant`, `quadtree`, `logistic` or `neighbours`. `penalty` is a tree's λ₀ (by
+    default 1), or the Potts strength (by default estimated). `known` may fix the `means`, `volume`,
+    `shape` and `basis`, each for all classes or for each; it overrides that letter of `structure`.
+    `init` is a map of labels to start from. The other parameters are those of the config's `sweep`.
+
+    Labels count from 0, as in scikit-learn, and are -1 in holes. A fit leaves `labels_`, `posterior_` and
+    `proportions_` (y, x, class), `partition_` (for a tree), `means_`, `covariances_`, `log_likelihood_`
+    (a sum over pixels), `dimension_`, `n_leaves_`, `n_iter_` and `converged_`.
+    """
+
+    def __init__(
+        self,
+        n_classes: int = 1,
+        *,
+        structure: str = "VVV",
+        proportions: str = _DEFAULT.proportions,
+        penalty: float | None = None,
+        max_depth: int | None = _DEFAULT.max_depth,
+        common_means: bool = False,
+        known: Mapping[str, ArrayLike] | None = None,
+        init: ArrayLike | None = None,
+        max_iter: int = _DEFAULT.max_iter,
+        tol: float = _DEFAULT.tol,
+        variance_floor: float = _DEFAULT.variance_floor,
+        random_state: int = 0,
+    ) -> None:
+        self.n_classes = n_classes
+        self.structure = structure
+        self.proportions = proportions
+        self.penalty = penalty
+        self.max_depth = max_depth
+        self.common_means = common_means
+        self.known = known
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.variance_floor = variance_floor
+        self.random_state = random_state
+
+    @serial_blas()
+    def fit(self, X: ArrayLike, y: Any = None) -> Self:
+        model = self._model(X)
+        try:
+            fit = model.fit(self._start(model), self.max_iter, self.tol)
+        except DegenerateFitError:
+            raise InputError(
+                f"the features do not support {self.n_classes} classes of structure {self.structure}: one is "
+                "left with too few pixels; lower n_classes, or use a simpler structure such as EEE"
+            ) from None
+        self._gaussians, self.n_features_in_ = fit.gaussians, model.pixels.d
+        self.means_, self.covariances_ = np.array(fit.gaussians.means), fit.gaussians.covariances
+        self.labels_, self.posterior_ = label_map(fit.posterior) - 1, _per_pixel(fit.posterior, model)
+        self.proportions_, self.partition_ = _per_pixel(fit.prior.weights, model), fit.prior.partition
+        self.log_likelihood_, self.dimension_ = fit.log_likelihood, scores(model, fit)["dimension"]
+        self.n_leaves_, self.n_iter_, self.converged_ = fit.prior.leaves, fit.n_iter, fit.converged
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The labels of another map, whose proportions are fitted under the same Gaussians."""
+        return label_map(self._decode(X)[1].posterior) - 1
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        model, fit = self._decode(X)
+        return _per_pixel(fit.posterior, model)
+
+    def score(self, X: ArrayLike, y: Any = None) -> float:
+        """The mean log-likelihood of a pixel, with the proportions fitted to `X`."""
+        model, fit = self._decode(X)
+        return fit.log_likelihood / model.pixels.count
+
+    @serial_blas()
+    def _decode(self, X: ArrayLike) -> tuple[Model, Fit]:
+        check_is_fitted(self)
+        model = self._model(X)
+        if model.pixels.d != self.n_features_in_:
+            raise InputError(f"the map has {model.pixels.d} features, and the fit had {self.n_features_in_}")
+        return model, model.decode(self._gaussians, self.max_iter, self.tol)
+
+    def _model(self, X: ArrayLike) -> Model:
+        shared = ("proportions", "max_depth", "max_iter", "tol", "variance_floor")
+        penalties = None if self.penalty is None else [self.penalty]
+        sweep = {name: getattr(self, name) for name in shared} | {"structures": [self.structure]}
+        given = {"n_classes": self.n_classes, "seed": self.random_state}
+        settings = CubeSettings.parse(given | {"sweep": sweep | {"penalties": penalties}}).sweep
+        features = np.asarray(X, float)
+        if features.ndim != 3 or not features.size:
+            raise InputError(f"features need the shape (y, x, d), not {features.shape}; a table is X[None]")
+        if not np.isfinite(features).all(2).any():
+            raise InputError("no pixel has finite features; check the map")
+        model = model_for(Pixels(features), self.structure, np.median(settings.penalty_grid()), settings)
+        structure = replace(model.structure, means="E" if self.common_means else "V")
+        return replace(
+            model, structure=_with_known(structure, self.known or {}, self.n_classes, model.pixels.d)
+        )
+
+    def _start(self, model: Model) -> Start:
+        pixels, k = model.pixels, self.n_classes
+        if self.init is not None:
+            if np.shape(self.init) != pixels.valid.shape:
+                raise InputError(
+                    f"init needs the map's shape {pixels.valid.shape}, not {np.shape(self.init)}"
+                )
+            posterior = ((np.asarray(self.init) == np.arange(k)[:, None, None]) & pixels.valid).astype(
+                np.float32, order="C"
+            )
+            return Start(posterior, pixels.moments(posterior))
+        if "means" in model.structure.known:  # A start's classes would not be in the order of the means.
+            overall = pixels.moments(pixels.valid[None].astype(np.float32))
+            spread = Structure.named("VVV").maximise(overall, model.floor, None, self.tol)
+            gaussians = Gaussians(model.structure.known["means"], *(part.repeat(k, 0) for part in spread[1:]))
+            return Start(*model.decode(gaussians, 1, self.tol)[:2])
+        start = Starts(pixels, [k], self.random_state, self.variance_floor)(k)
+        if start is None:
+            raise DegenerateFitError
+        return start
+
+
+def _per_pixel(values: np.ndarray, model: Model) -> np.ndarray:
+    return np.where(model.pixels.valid[..., None], np.moveaxis(values, 0, 2), np.nan)
+
+
+def _with_known(structure: Structure, known: Mapping[str, ArrayLike], k: int, d: int) -> Structure:
+    shapes = {"means": (k, d), "volume": (k,), "shape": (k, d), "basis": (k, d, d)}
+    values = {}
+    for name, value in known.items():
+        if name not in shapes:
+            raise InputError(f"known has no part {name!r}; the parts are {', '.join(shapes)}")
+        if np.shape(value) not in (shapes[name], shapes[name][1:]) or not np.isfinite(value).all():
+            raise InputError(f"known {name} must be finite, of shape {shapes[name]} or {shapes[name][1:]}")
+        values[name] = np.broadcast_to(np.asarray(value, float), shapes[name])
+    if any(np.any(values.get(name, 1) <= 0) for name in ("volume", "shape")):
+        raise InputError("a known volume or shape must be positive")
+    if "shape" in values and not np.allclose(np.log(values["shape"]).mean(1), 0, atol=1e-6):
+        raise InputError("a known shape must have product 1; divide it by its geometric mean")
+    if "basis" in values and not np.allclose(values["basis"].mT @ values["basis"], np.eye(d), atol=1e-6):
+        raise InputError("a known basis must be orthogonal, with an axis in each column")
+    return replace(structure, known=values, **dict.fromkeys(values, "K"))

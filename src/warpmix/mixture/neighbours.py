@@ -1,0 +1,86 @@
+"""A mean-field Potts prior: π_k(x) ∝ exp(α_k + β s_k(x)), where s_k sums the eight neighbours' posteriors."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from warpmix.kernels import kernel
+from warpmix.mixture.elementary import F, exp
+from warpmix.mixture.prior import Prior, Proportions
+
+STRONGEST = 1.5
+LARGEST_STEP = 0.5
+
+
+class Potts(NamedTuple):
+    offsets: np.ndarray
+    """α_k"""
+    strength: float
+    """β"""
+
+
+class Neighbours(Proportions):
+    """`penalty` is β, or 0 to estimate it. Each update takes α and β one step up the pseudo-likelihood."""
+
+    def update(self, posterior: np.ndarray, counts: np.ndarray, previous: Prior | None) -> Prior:
+        k = len(posterior)
+        offsets, strength = previous.parameters if previous else (np.zeros(k), self.penalty or LARGEST_STEP)
+        weights, expected = np.empty_like(posterior), np.zeros(k)
+        slope, curvature = _potts(posterior, self.valid, F(offsets), F(strength), weights, expected)
+        offsets = offsets + np.clip(np.log(counts / expected), -1, 1)
+        if not self.penalty:
+            step = np.clip(slope / (curvature + 1e-3), -LARGEST_STEP, LARGEST_STEP)
+            strength = np.clip(strength + step, 0, STRONGEST)
+        dimension = k - 1 + (k > 1 and not self.penalty)
+        return Prior(weights, dimension, parameters=Potts(offsets - offsets.max(), float(strength)))
+
+
+@kernel
+def _potts(
+    posterior: np.ndarray,
+    valid: np.ndarray,
+    offsets: np.ndarray,
+    strength: np.float32,
+    weights: np.ndarray,
+    expected: np.ndarray,
+) -> tuple[float, float]:
+    """Fill `weights`, and add their sums over the map to `expected`.
+
+    Returns the slope in β of Σ_i Σ_k P_k^i ln π_k(x_i), which is Σ (P - π) s, and its curvature, Σ Var_π(s).
+    """
+    n_classes, height, width = posterior.shape
+    columns, blank = np.zeros(width + 2, np.float32), np.zeros(width, np.float32)
+    total, first, second = np.empty(width, F), np.empty(width, F), np.empty(width, F)
+    votes = np.empty(width, F)
+    slope, curvature = 0.0, 0.0
+    for y in range(height):
+        for x in range(width):
+            total[x], first[x], second[x] = 0, 0, 0
+        for k in range(n_classes):
+            above = posterior[k, y - 1] if y > 0 else blank
+            below = posterior[k, y + 1] if y + 1 < height else blank
+            here, row, offset, agreement = posterior[k, y], weights[k, y], offsets[k], F(0)
+            for x in range(width):
+                columns[x + 1] = above[x] + here[x] + below[x]
+            for x in range(width):
+                votes[x] = columns[x] + columns[x + 1] + columns[x + 2] - here[x]
+                agreement += here[x] * votes[x]
+            for x in range(width):
+                row[x] = exp(offset + strength * votes[x])
+            for x in range(width):
+                total[x] += row[x]
+                first[x] += row[x] * votes[x]
+                second[x] += row[x] * votes[x] * votes[x]
+            slope += agreement
+        for x in range(width):
+            total[x] = F(valid[y, x]) / total[x]
+            mean = first[x] * total[x]
+            slope -= mean
+            curvature += second[x] * total[x] - mean * mean
+        for k in range(n_classes):
+            row, mass = weights[k, y], F(0)
+            for x in range(width):
+                row[x] *= total[x]
+                mass += row[x]
+            expected[k] += mass
+    return slope, curvature

@@ -1,0 +1,138 @@
+"""Settings of the cube branch, a section for each stage."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from warpmix.settings.base import Method, Section
+from warpmix.settings.preprocessing import Preprocessing
+
+StructureName = Literal[
+    "EII", "VII", "EEI", "VEI", "EVI", "VVI", "EEE", "VEE", "EVE", "VVE", "EEV", "VEV", "EVV", "VVV"
+]
+ProportionsName = Literal["constant", "quadtree", "logistic", "neighbours"]
+ClassCount = Annotated[int, Field(ge=1, le=200)]
+
+
+class ClassRange(Section):
+    """The numbers of classes to choose from."""
+
+    min: ClassCount = 1
+    """The fewest classes."""
+    max: ClassCount = 20
+    """The most classes."""
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.min > self.max:
+            raise ValueError(f"min ({self.min}) is above max ({self.max}); swap them")
+        return self
+
+
+class Reduction(Section):
+    """How spectra become a few features."""
+
+    kind: Literal["mnf", "pca", "projection"] = "mnf"
+    """Minimum noise fraction, principal components, or a seeded random projection."""
+    n_components: PositiveInt | None = None
+    """The number of features. By default, as many as stand above the noise, up to `max_components`."""
+    max_components: PositiveInt = 10
+    """The most features that are chosen from the data; a projection takes this many."""
+    replace_outliers: bool = True
+    """Give a pixel that is far from all of its neighbours their mean, so that it takes no class."""
+
+
+class Sweep(Section):
+    """The models that are fitted for each number of Gaussians."""
+
+    structures: tuple[StructureName, ...] = Field(get_args(StructureName), min_length=1)
+    """Covariance structures: volume, shape and basis are each equal (E), variable (V) or the identity (I)."""
+    proportions: ProportionsName = "neighbours"
+    """How the classes' proportions vary over the map."""
+    penalties: tuple[NonNegativeFloat, ...] | None = Field(None, min_length=1)
+    """Values of λ₀ for `quadtree` and `logistic` (by default 0.5, 1 and 2), or Potts strengths for
+    `neighbours` (by default the strength is estimated, which is written 0)."""
+    max_depth: NonNegativeInt | None = None
+    """The most times that a tree may halve the map. By default, down to single pixels."""
+    exhaustive: bool = False
+    """Run every model to convergence, not only the contenders."""
+    max_iter: PositiveInt = 100
+    """The most EM steps of a full run."""
+    tol: NonNegativeFloat = 1e-4
+    """A run ends when a step changes the penalised log-likelihood by less than this, per pixel."""
+    variance_floor: PositiveFloat = 1e-5
+    """The least eigenvalue of a covariance, over the geometric mean of the features' variances."""
+
+    @model_validator(mode="after")
+    def _check_axes(self) -> Self:
+        for name, values in (("structures", self.structures), ("penalties", self.penalties or ())):
+            if len(set(values)) < len(values):
+                raise ValueError(f"{name} lists a value twice; remove one")
+        if self.penalties and self.proportions == "constant":
+            raise ValueError("constant proportions have no penalty; remove `penalties`")
+        return self
+
+    def penalty_grid(self) -> tuple[float, ...]:
+        has_tree = self.proportions in ("quadtree", "logistic")
+        return self.penalties or ((0.5, 1.0, 2.0) if has_tree else (0.0,))
+
+
+class Selection(Section):
+    """How one model is chosen."""
+
+    criterion: Literal["slope", "jump", "bic", "icl", "fixed"] = "bic"
+    """The penalty's constants: from the slope heuristic, the dimension jump, BIC, ICL, or `constants`."""
+    constants: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
+    """λ₀ and λ₁ of the `fixed` criterion: the cost of a parameter of the proportions, and of the Gaussians."""
+    merge: bool = True
+    """Let Gaussians that are not distinct materials share a class. Otherwise each is a class."""
+
+    @model_validator(mode="after")
+    def _check_constants(self) -> Self:
+        if (self.criterion == "fixed") != (self.constants is not None):
+            raise ValueError("`criterion: fixed` and `constants` go together; give both or neither")
+        return self
+
+
+class CubeSettings(Method):
+    """Everything that decides a segmentation."""
+
+    PAPER: ClassVar[dict[str, Any]] = {
+        "reduction": {"kind": "projection", "replace_outliers": False},
+        "sweep": {"proportions": "quadtree"},
+        "selection": {"criterion": "slope", "merge": False},
+    }
+
+    n_classes: ClassCount | ClassRange = ClassRange()
+    """The number of classes on the map, or a range `{min, max}` to choose it from."""
+    preprocessing: Preprocessing = Preprocessing()
+    """What is done to the spectra first."""
+    reduction: Reduction = Reduction()
+    """How spectra become a few features."""
+    sweep: Sweep = Sweep()
+    """The models that are fitted."""
+    selection: Selection = Selection()
+    """How one of them is chosen."""
+    block_size: PositiveInt = 4
+    """How many values of K one job of the sweep fits. It never changes a result."""
+
+    def blocks(self) -> list[range]:
+        """The fixed blocks of K (1-4, 5-8, ...) that hold every number of Gaussians that is needed."""
+        needed, size = gaussian_counts(self.n_classes), self.block_size
+        first = needed[0] - (needed[0] - 1) % size
+        return [range(start, start + size) for start in range(first, needed[-1] + 1, size)]
+
+
+def class_counts(n_classes: int | ClassRange) -> range:
+    """The numbers of classes that `n_classes` allows."""
+    if isinstance(n_classes, ClassRange):
+        return range(n_classes.min, n_classes.max + 1)
+    return range(n_classes, n_classes + 1)
+
+
+def gaussian_counts(n_classes: int | ClassRange) -> range:
+    """The numbers of Gaussians that the selection looks at.
+
+    They reach at least the top of the usual range: penalties are calibrated on large models.
+    """
+    return range(1, max(class_counts(n_classes)[-1], ClassRange().max) + 1)
