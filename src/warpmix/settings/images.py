@@ -1,0 +1,97 @@
+"""The settings of the image branch: matching, the template and the simulation."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from warpmix.settings.base import Method, Section
+
+
+class Matching(Section):
+    """How one image is warped onto another: the criterion (5.1) and its optimiser."""
+
+    basis: Literal["beam", "splines"] = "beam"
+    """The velocity's basis: `beam` (vibration modes, free at the border) or the paper's 21 `splines`."""
+    detail: Annotated[int, Field(ge=2, le=128)] = 24
+    """The most beam modes along a side. Raise it to align finer structures in large images."""
+    penalty: Literal["bending", "identity", "gram"] | tuple[tuple[float, ...], ...] = "bending"
+    """Γ: `bending` energy for the beam basis; for splines `identity`, `gram` (the pseudo-inverse of their
+    Gram matrix) or a positive definite 21×21 matrix."""
+    lambda1: PositiveFloat | None = None
+    """λ₁, for intensities in [0, 1] and velocities in image sides. Unset: chosen from each residual."""
+    stiffness: PositiveFloat = 1.0
+    """Multiplies λ₁. Try 10 for smoother warps, or 0.1 for closer matches."""
+    optimiser: Literal["gauss_newton", "gradient"] = "gauss_newton"
+    """`gradient` is the paper's descent with an adaptive step; it needs `max_steps` in the hundreds."""
+    max_steps: PositiveInt = 6
+    """The most steps of the optimiser at each resolution."""
+    tolerance: NonNegativeFloat = 0.02
+    """The optimiser stops when a step lowers the criterion by less than this fraction."""
+    pyramid: bool = True
+    """Match from coarse to fine, which finds large shifts, rotations and scalings."""
+    fit_intensity: bool = True
+    """Fit a gain and an offset for each image."""
+    robust: bool = True
+    """Give little weight to pixels that fit badly, and none to stray images or beyond an image's border."""
+    recentre: bool = True
+    """Keep the mean velocity of a group at zero, so that its template cannot drift."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.basis == "beam") != (self.penalty == "bending"):
+            raise ValueError("basis beam goes with penalty bending, and splines with the others; set both")
+        if isinstance(self.penalty, tuple) and [len(row) for row in self.penalty] != [21] * 21:
+            raise ValueError("a penalty matrix needs 21 rows of 21 numbers, one for each spline")
+        return self
+
+
+class Template(Section):
+    """The rounds that alternate matching (5.1) and averaging (5.2)."""
+
+    rounds: NonNegativeInt = 2
+    """Rounds at full resolution. With 0, the template is the start, denoised."""
+    start: Literal["direct", "naive"] = "direct"
+    """Start from the direct mean (5.4) or from the plain mean."""
+    denoising: Literal["adaptive", "universal", "none"] = "adaptive"
+    """Wavelet shrinkage: `adaptive` to the local signal and noise, or the paper's `universal` threshold."""
+    n_modes: PositiveInt = 8
+    """How many principal modes of the deformations are kept."""
+
+
+class Simulation(Section):
+    """Randomly warped, noisy copies of the first image: the model (2.5)."""
+
+    n_images: PositiveInt = 20
+    """The number of copies."""
+    field: Literal["kernels", "basis"] = "kernels"
+    """Velocities are sums of Gaussian `kernels`, or have uniform coefficients on the paper's `basis`."""
+    amplitude: Annotated[float, Field(ge=0, le=1)] = 0.04
+    """A: each coefficient is uniform on [-A, A], in image sides."""
+    noise: NonNegativeFloat = 20.0
+    """The standard deviation of the added white noise, in the image's units."""
+
+
+class ImageSettings(Method):
+    """Everything that decides a template."""
+
+    PAPER: ClassVar[dict[str, Any]] = {
+        "matching": {
+            "basis": "splines",
+            "penalty": "identity",
+            "lambda1": 10.0,
+            "max_steps": 30,
+            "tolerance": 0.002,
+            "pyramid": False,
+            "fit_intensity": False,
+            "robust": False,
+            "recentre": False,
+        },
+        "template": {"rounds": 3, "denoising": "universal"},
+    }
+
+    matching: Matching = Matching()
+    """How images are warped onto each other."""
+    template: Template = Template()
+    """How the template is refined."""
+    simulate: Simulation | None = None
+    """Replace the images by random warps of the first, whose truth is known."""

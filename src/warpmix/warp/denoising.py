@@ -1,0 +1,96 @@
+"""Wavelet shrinkage of a mean image."""
+
+import math
+
+import numpy as np
+
+from warpmix.warp.grids import single
+
+MEDIAN_TO_SD = 1.4826
+SCALES = 3
+STRENGTH = 1.0
+
+
+def denoise(mean: np.ndarray, noise: np.ndarray | None, rule: str) -> np.ndarray:
+    """`mean` (channel, y, x), denoised by `rule`. `noise` is a sample of its noise, if there is one."""
+    if rule == "none":
+        return mean
+    missing = np.isnan(mean)
+    filled = np.where(missing, np.nanmean(mean), mean) if missing.any() else mean
+    if rule == "universal":
+        result = np.stack([universal_threshold(channel) for channel in filled])
+    else:
+        samples = mean if noise is None else noise
+        result = np.stack(
+            [adaptive_shrinkage(c, noise_level(s)) for c, s in zip(filled, samples, strict=True)]
+        )
+    result[missing] = np.nan
+    return single(result)
+
+
+def universal_threshold(image: np.ndarray) -> np.ndarray:
+    """Soft thresholding at λ₂ / 2 = σ √(2 log N), with σ from the finest coefficients (section 4.2)."""
+    import pywt
+
+    depth = min(max(pywt.dwt_max_level(min(image.shape), "sym4"), 1), 4)
+    coarse, *details = pywt.wavedec2(image, "sym4", mode="periodization", level=depth)
+    threshold = MEDIAN_TO_SD * np.median(np.abs(details[-1][2])) * math.sqrt(2 * math.log(image.size))
+    details = [tuple(band - np.clip(band, -threshold, threshold) for band in scale) for scale in details]
+    return pywt.waverec2([coarse, *details], "sym4", mode="periodization")[: image.shape[0], : image.shape[1]]
+
+
+def noise_level(sample: np.ndarray) -> float:
+    """The standard deviation of white noise with the median of `sample`'s finest horizontal differences."""
+    steps = np.abs(np.diff(sample[:: 1 + len(sample) // 256], axis=1))
+    steps = steps[np.isfinite(steps)]
+    return MEDIAN_TO_SD * float(np.median(steps)) / math.sqrt(2) if steps.size else 0.0
+
+
+def adaptive_shrinkage(image: np.ndarray, sigma: float) -> np.ndarray:
+    """Shrink each Haar coefficient by the share of noise in the energy around it, averaged over all shifts."""
+    if not sigma:
+        return image
+    margin = 2**SCALES
+    smooth, scales = np.pad(image, margin, mode="symmetric"), []
+    for scale in range(SCALES):
+        bands = _analyse(smooth, 2**scale)
+        _shrink(bands[1:], np.float32(STRENGTH * (sigma / 2 ** (scale + 1)) ** 2))
+        smooth = bands[0]
+        scales.append(bands)
+    for scale in reversed(range(SCALES)):
+        scales[scale][0] = smooth
+        smooth = _synthesise(scales[scale], 2**scale)
+    return smooth[margin:-margin, margin:-margin]
+
+
+def _analyse(image: np.ndarray, gap: int) -> np.ndarray:
+    """One scale of the undecimated Haar transform: the local mean, then three details."""
+    low, high = image[:-gap] + image[gap:], image[:-gap] - image[gap:]
+    return (
+        np.stack(
+            [
+                combine(half[:, :-gap], half[:, gap:])
+                for half in (low, high)
+                for combine in (np.add, np.subtract)
+            ]
+        )
+        / 4
+    )
+
+
+def _synthesise(bands: np.ndarray, gap: int) -> np.ndarray:
+    """The inverse of `_analyse`, but within `gap` of the border: the mean of each pixel's four estimates."""
+    halves = np.zeros((2, bands.shape[1], bands.shape[2] + gap), np.float32)
+    halves[:, :, :-gap] = bands[::2] + bands[1::2]
+    halves[:, :, gap:] += bands[::2] - bands[1::2]
+    image = np.zeros((halves.shape[1] + gap, halves.shape[2]), np.float32)
+    image[:-gap] = halves[0] + halves[1]
+    image[gap:] += halves[0] - halves[1]
+    return image / 4
+
+
+def _shrink(bands: np.ndarray, variance: np.float32) -> None:
+    energy = bands**2
+    energy = energy[:, :-2] + energy[:, 1:-1] + energy[:, 2:]
+    energy = (energy[..., :-2] + energy[..., 1:-1] + energy[..., 2:]) / 9
+    bands[:, 1:-1, 1:-1] *= 1 - variance / np.maximum(energy, variance)

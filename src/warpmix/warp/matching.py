@@ -1,0 +1,114 @@
+"""Match many pairs of images, from coarse to fine."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from warpmix.parallel import map_threads
+from warpmix.settings.images import Matching
+from warpmix.warp.basis import Basis
+from warpmix.warp.criterion import Penalty
+from warpmix.warp.grids import grid_of, single
+from warpmix.warp.optimiser import Options, minimise_pairs
+from warpmix.warp.pyramid import pyramid
+
+COARSEST_SIDE = 7
+PIXELS_PER_TASK = 2**16
+PRIOR = 2.0
+CG, CGTOL = 12, 0.02
+
+
+class Matches(NamedTuple):
+    """For each pair, fixed ≈ gain · moving∘Φ + offset, where Φ is the flow of `coefficients`."""
+
+    coefficients: np.ndarray
+    criterion: np.ndarray
+    """The value of (5.1): the distance of section 6.5. Comparable between pairs only if λ₁ is given."""
+    unexplained: np.ndarray
+    """The share of the fixed image's variance that the match leaves."""
+    gain: np.ndarray
+    offset: np.ndarray
+    variance: np.ndarray
+    """The robust variance of the differences, at the start of the last level."""
+    correlation: np.ndarray
+    lambda1: np.ndarray
+    steps: np.ndarray
+
+
+class Level:
+    """The matching problem for images of `shape` that have been halved `depth` times."""
+
+    def __init__(self, shape: tuple[int, ...], matching: Matching, depth: int) -> None:
+        self.depth = depth
+        self.basis = Basis.for_images(shape, matching, depth)
+        self.grid = grid_of(self.basis, depth)
+        self.penalty = Penalty(*map(single, (*self.basis.penalty(matching.penalty), self.basis.used)))
+        self.options = Options(
+            matching.stiffness * (PRIOR if matching.lambda1 is None else matching.lambda1 / 4**depth),
+            matching.lambda1 is None,
+            matching.optimiser == "gauss_newton",
+            matching.max_steps,
+            matching.tolerance,
+            matching.fit_intensity,
+            matching.robust,
+            CG,
+            CGTOL,
+        )
+
+    def match(self, fixed: np.ndarray, moving: np.ndarray, pairs: np.ndarray, starts: np.ndarray) -> Matches:
+        """Improve `starts`, which may come from a coarser level, on the caller's thread."""
+        starts = self.basis.widened(starts)
+        coefficients, numbers = minimise_pairs(
+            fixed, moving, pairs, starts, self.grid, self.penalty, self.options
+        )
+        return Matches(coefficients, *numbers.T)
+
+
+@lru_cache(maxsize=32)
+def levels_for(shape: tuple[int, ...], matching: Matching) -> list[Level]:
+    """The levels of the pyramid, the finest first."""
+    side = min(math.sqrt(math.prod(shape)), 2 * min(shape))
+    depth = max(0, int(math.log2(side / COARSEST_SIDE))) if matching.pyramid else 0
+    return [Level(shape, matching, halvings) for halvings in range(depth + 1)]
+
+
+def no_warps(count: int) -> np.ndarray:
+    """Starts at the identity, on any basis."""
+    return np.zeros((count, 2, 0, 0), np.float32)
+
+
+def joined(parts: list[Matches]) -> Matches:
+    return Matches(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def descend(
+    levels: list[Level],
+    fixed: list[np.ndarray],
+    moving: list[np.ndarray],
+    pairs: np.ndarray,
+    starts: np.ndarray,
+) -> Matches:
+    """Match two pyramids from the coarsest level to the finest."""
+    for level in reversed(levels):
+        matches = level.match(fixed[level.depth], moving[level.depth], pairs, starts)
+        starts = matches.coefficients
+    return matches
+
+
+def match_pairs(fixed: np.ndarray, moving: np.ndarray, pairs: np.ndarray, matching: Matching) -> Matches:
+    """Warp `moving[j]` onto `fixed[i]` for each row (i, j) of `pairs`.
+
+    Both stacks are grey, (n, y, x), and may hold NaN. Intensities are used as they are: scale them to [0, 1].
+    """
+    levels = levels_for(fixed.shape[1:], matching)
+    targets, sources = (pyramid(single(images), len(levels) - 1) for images in (fixed, moving))
+
+    def match(some: np.ndarray) -> Matches:
+        return descend(levels, targets, sources, some, no_warps(len(some)))
+
+    pairs, step = np.array(pairs, np.int64, order="C"), max(1, PIXELS_PER_TASK // fixed[0].size)
+    if len(pairs) <= step:
+        return match(pairs)
+    return joined(map_threads(match, (pairs[start : start + step] for start in range(0, len(pairs), step))))

@@ -1,0 +1,150 @@
+"""A group of images, checked, and read a few at a time in standard intensities."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from warpmix.errors import InputError
+from warpmix.kernels import kernel
+from warpmix.parallel import map_threads
+from warpmix.warp.grids import single
+
+LEAST_SIDE = 8
+PIXELS_PER_BLOCK = 2**17
+VALUES_KEPT_IN_MEMORY = 2**26
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+DIMS = ("image", "y", "x", "channel")
+
+
+def checked(images: Any) -> np.ndarray | xr.DataArray:
+    """`images` as an array (image, y, x[, channel]) of real numbers; a DataArray stays lazy."""
+    if not isinstance(images, xr.DataArray):
+        try:
+            images = (
+                images.astype(float).filled(np.nan) if np.ma.isMaskedArray(images) else np.asarray(images)
+            )
+        except ValueError:
+            raise InputError(
+                "the images differ in size; bring them to one grid, as read_images does"
+            ) from None
+    elif set(images.dims) <= set(DIMS):
+        images = images.transpose(*DIMS, missing_dims="ignore")
+    shape = images.shape
+    if images.dtype.kind not in "biuf":
+        raise InputError(f"images must hold real numbers, not {images.dtype}")
+    if len(shape) not in (3, 4) or (len(shape) == 4 and not 1 <= shape[3] <= 4) or not shape[0]:
+        raise InputError(f"expected 2-D images as (image, y, x) or (image, y, x, channel), not shape {shape}")
+    if min(shape[1:3]) < LEAST_SIDE:
+        raise InputError(
+            f"{shape[1]}×{shape[2]} images are too small to warp; each side needs {LEAST_SIDE} pixels"
+        )
+    return images
+
+
+def channels_first(images: np.ndarray) -> np.ndarray:
+    """(image, y, x[, channel]) as (image, channel, y, x)."""
+    return images[:, None] if images.ndim == 3 else images.transpose(0, 3, 1, 2)
+
+
+def grey(images: np.ndarray) -> np.ndarray:
+    """The brightness of (..., channel, y, x). A second or fourth channel is opacity, and is passed over."""
+    if images.shape[-3] < len(LUMA):
+        return np.ascontiguousarray(images[..., 0, :, :])
+    return np.einsum("c,...cyx->...yx", LUMA, images[..., :3, :, :])
+
+
+@kernel
+def describe(images: np.ndarray) -> np.ndarray:
+    """The count, least, greatest, mean and standard deviation of the finite values of each row."""
+    result = np.zeros((5, len(images)))
+    for n, values in enumerate(images):
+        count, total, squares, least, greatest = 0, 0.0, 0.0, np.float32(np.inf), np.float32(-np.inf)
+        for value in values:
+            if np.isfinite(value):
+                count, total = count + 1, total + value
+                least, greatest = min(least, value), max(greatest, value)
+        mean = total / max(count, 1)
+        for i in range(len(values)):
+            squares += (values[i] - mean) ** 2 if np.isfinite(values[i]) else 0.0
+        result[0, n], result[1, n], result[2, n], result[3, n] = count, least, greatest, mean
+        result[4, n] = np.sqrt(squares / max(count, 1))
+    return result
+
+
+class Stack:
+    """Images whose standard form is (image - `shift`) / `scale`.
+
+    With `fit_intensity` each has mean 0 and variance 1; otherwise together they span [0, 1], as in the paper.
+    The blocks depend on the shape alone, so sums over them are the same on any number of threads.
+    """
+
+    def __init__(self, images: Any, fit_intensity: bool) -> None:
+        images = checked(images)
+        self.images = np.asarray(images) if images.size <= VALUES_KEPT_IN_MEMORY else images
+        self.shape: tuple[int, ...] = images.shape[1:3]
+        n_blocks = min(len(self), 2 * -(-len(self) * self.shape[0] * self.shape[1] // (2 * PIXELS_PER_BLOCK)))
+        edges = np.arange(n_blocks + 1) * len(self) // n_blocks
+        self.blocks = list(map(slice, edges[:-1], edges[1:]))
+        parts = map_threads(
+            lambda rows: describe(single(self.raw(rows)).reshape(rows.stop - rows.start, -1)), self.blocks
+        )
+        self.count, least, greatest, mean, deviation = np.concatenate(parts, axis=1)
+        if not self.count.all():
+            empty = np.argmin(self.count)
+            raise InputError(f"image {empty} has no valid pixel; leave it out, or check the mask")
+        self.range = least.min(), greatest.max()
+        span = self.range[1] - self.range[0] or 1.0
+        self.shift = single(mean if fit_intensity else np.full(len(self), self.range[0]))
+        self.scale = single(np.where(fit_intensity & (deviation > 0), deviation, span))
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def raw(self, rows: slice) -> np.ndarray:
+        """Some images as they are: (image, channel, y, x)."""
+        return channels_first(np.asarray(self.images[rows], np.float32))
+
+    def read(self, rows: slice) -> np.ndarray:
+        """Some images in standard form, with NaN for all that is not finite: (image, channel, y, x)."""
+        images = np.subtract(self.raw(rows), self.shift[rows, None, None, None], order="C")
+        images /= self.scale[rows, None, None, None]
+        if self.count[rows].sum() < images.size:
+            images[np.isinf(images)] = np.nan
+        return images
+
+    def standard(self, mean: np.ndarray) -> np.ndarray:
+        """A mean in the input's units and layout, as (channel, y, x) in standard form."""
+        return single((channels_first(mean[None])[0] - self.shift.mean()) / self.scale.mean())
+
+    def as_given(self, image: np.ndarray) -> np.ndarray:
+        """(channel, y, x) in the layout of the input's images."""
+        return image[0] if self.images.ndim == 3 else np.ascontiguousarray(image.transpose(1, 2, 0))
+
+    def tidy(self, mean: np.ndarray) -> np.ndarray:
+        """Keep a mean (channel, y, x) within the images' range, and give it their constant border exactly."""
+        naive, border = self._pixelwise
+        return np.where(border | np.isnan(mean), naive, np.clip(mean, *single(np.array(self.range))))
+
+    @property
+    def naive_mean(self) -> np.ndarray:
+        return self.as_given(self._pixelwise[0])
+
+    @cached_property
+    def _pixelwise(self) -> tuple[np.ndarray, np.ndarray]:
+        """The plain mean, and the outer rows and columns in which all images have one value."""
+        total, count, varies, corner = 0.0, 0, False, self.raw(slice(1))[:, :, :1, :1]
+        for images in map(self.raw, self.blocks):
+            valid = np.isfinite(images)
+            total, count = (
+                total + images.sum(0, dtype=float, where=valid),
+                count + valid.sum(0, dtype=np.int32),
+            )
+            varies = varies | (images != corner).any((0, 1))
+        rows, columns = (
+            np.maximum.accumulate(v) & np.maximum.accumulate(v[::-1])[::-1]
+            for v in (varies.any(1), varies.any(0))
+        )
+        with np.errstate(invalid="ignore"):
+            return single(total / count), ~np.outer(rows, columns)

@@ -1,0 +1,96 @@
+"""The template of section 5.1: by turns, match it onto each image (5.1), then average (5.2) and denoise."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from warpmix.parallel import map_threads, serial_blas
+from warpmix.settings.images import Matching, Template
+from warpmix.warp.averaging import Alignment, average, guide_from
+from warpmix.warp.denoising import denoise
+from warpmix.warp.direct_mean import direct_mean
+from warpmix.warp.estimate import Estimate
+from warpmix.warp.matching import Matches, descend, joined, levels_for, no_warps
+from warpmix.warp.modes import principal_modes
+from warpmix.warp.pyramid import pyramid
+from warpmix.warp.stack import Stack, channels_first, grey
+
+
+@serial_blas()
+def estimate_template(images: Any, start: xr.Dataset, matching: Matching, template: Template) -> xr.Dataset:
+    """The stage: one group's template, warps and modes, from the result of `compute_direct_mean`."""
+    stack = Stack(images, matching.fit_intensity)
+    direct = Estimate.from_dataset(start, "direct_mean")
+    naive_mean = start["naive_mean"].values
+    estimate = refine(
+        stack, direct if template.start == "direct" else _unwarped(direct, naive_mean), matching, template
+    )
+    result = estimate.to_dataset("template", images, naive_mean=naive_mean, direct_mean=direct.mean)
+    result = result.assign(principal_modes(estimate, template.n_modes))
+    return result.assign_coords(mode=1 + np.arange(template.n_modes)).assign_attrs(
+        title="Template", notes=_notes(result)
+    )
+
+
+@serial_blas()
+def build_template(images: Any, matching: Matching, template: Template) -> Estimate:
+    """Both stages on arrays, without the modes."""
+    stack = Stack(images, matching.fit_intensity)
+    direct = direct_mean(stack, matching)
+    return refine(
+        stack,
+        direct if template.start == "direct" else _unwarped(direct, stack.naive_mean),
+        matching,
+        template,
+    )
+
+
+def refine(stack: Stack, start: Estimate, matching: Matching, template: Template) -> Estimate:
+    """`template.rounds` rounds from `start`."""
+    if not template.rounds:
+        return start._replace(
+            mean=stack.as_given(denoise(channels_first(start.mean[None])[0], None, template.denoising)),
+            criterion=np.zeros(0),
+        )
+    level = levels_for(stack.shape, matching)[0]
+    mean, coefficients, criterion = stack.standard(start.mean), start.coefficients, []
+    for _ in range(template.rounds):
+        matches = match_template(mean, stack, coefficients, matching)
+        alignment = Alignment.of(matches, matching)
+        guide = guide_from(mean, np.median(matches.variance / matches.gain**2)) if matching.robust else None
+        update = average(stack.read, stack.blocks, alignment, level, inverse=True, guide=guide)
+        mean, coefficients = denoise(*update, template.denoising), alignment.coefficients
+        criterion.append(matches.criterion.mean())
+    return Estimate.restore(mean, stack, level.basis, alignment, matches.unexplained, criterion)
+
+
+def match_template(mean: np.ndarray, stack: Stack, starts: np.ndarray, matching: Matching) -> Matches:
+    """(5.1) for each image. Starts that are all zero go through the whole pyramid."""
+    levels = levels_for(stack.shape, matching)
+    if starts.any():
+        levels = levels[:1]
+    else:
+        starts = no_warps(len(stack))
+    sources = pyramid(grey(mean[None]), len(levels) - 1)
+
+    def match(rows: slice) -> Matches:
+        targets = pyramid(grey(stack.read(rows)), len(levels) - 1)
+        pairs = np.arange(len(targets[0]))[:, None] * np.array([1, 0])
+        return descend(levels, targets, sources, pairs, starts[rows])
+
+    return joined(map_threads(match, stack.blocks))
+
+
+def _unwarped(estimate: Estimate, mean: np.ndarray) -> Estimate:
+    return estimate._replace(mean=mean, coefficients=np.zeros_like(estimate.coefficients))
+
+
+def _notes(result: xr.Dataset) -> str:
+    strays = result["file" if "file" in result.coords else "image"].values[result["outlier"].values]
+    names = ", ".join(map(str, strays[:5])) + (", ..." if len(strays) > 5 else "")
+    return (
+        f"Left out of the template, as unlike the rest: {len(strays)} of {result.sizes['image']} images ({names})."
+        if len(strays)
+        else ""
+    )
