@@ -2,7 +2,6 @@
 
 import json
 import platform
-import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -34,9 +33,6 @@ class Report:
     scores: dict[str, float] = field(default_factory=dict)
     """Shown in the index, beside those of sibling data sets."""
     figures: dict[str, dict[str, Any]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        shutil.rmtree(self.folder / "figures", ignore_errors=True)  # No figure of an earlier run may stay.
 
     @property
     def source(self) -> str:
