@@ -1,5 +1,6 @@
 """The report of a cube: the map, its classes, and the evidence for them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -85,18 +86,20 @@ def _headline(segmentation: xr.Dataset, settings: Mapping[str, Any]) -> str:
         sizes = f"from {percent(shares.max())} of the map down to {percent(shares.min())}"
         sentence = f"The {whole} fall into {count(len(pixels), 'class')}{how}, {sizes}"
     if "error" in segmentation:
-        sentence += f"; {percent(float(segmentation['error']))} differ from the reference"
+        sentence += f"; {percent(float(segmentation['error']))} of those in the reference are misclassified"
     return sentence + "."
 
 
 def _classes(segmentation: xr.Dataset) -> list[dict[str, Any]]:
     pixels, areas, bands = (segmentation[name].values for name in ("pixels", "area", "distinctive_bands"))
+    gaps = np.diff(np.unique(segmentation["band"].values))
+    decimals = max(0, math.ceil(-math.log10(np.median(gaps)))) if gaps.size else 0
     return [
         {
             "colour": colour,
             "share": pixels[i] / pixels.sum(),
             "area": areas[i],
-            "bands": ", ".join(f"{band:.5g}" for band in bands[i] if np.isfinite(band)),
+            "bands": ", ".join(f"{band:.{decimals}f}" for band in bands[i] if np.isfinite(band)),
         }
         for i, colour in enumerate(class_colours(len(pixels)))
     ]
@@ -117,7 +120,7 @@ def _draw_maps(report: Report, segmentation: xr.Dataset) -> None:
 
 
 def _draw_selection(report: Report, segmentation: xr.Dataset) -> None:
-    with report.figure("criterion", size=(5.6, 3)) as ax:
+    with report.figure("criterion", size=(4.6, 3)) as ax:
         plot_criterion(ax, segmentation)
     if segmentation.sizes.get("jump", 0) > 1:
         with report.figure("calibration", 1, 2, size=(7.2, 2.9)) as (left, right):

@@ -49,8 +49,8 @@ def write_image_report(
         for score, mean in ((TEMPLATE_RMSE, "template"), (NAIVE_RMSE, "naive_mean")):
             error = template[mean].values[0] - results["images"]["reachable_truth"].values
             report.scores[score] = float(np.sqrt(np.nanmean(np.square(error, dtype=float))))
-    before, after = np.nansum([example.variances for example in examples], axis=0)
-    if np.sqrt(before) > 1e-4 * (limits[1] - limits[0]):
+    before, after = np.sum([example.squares for example in examples], axis=0)
+    if np.sqrt(before / (len(examples) * images[0].size)) > 1e-4 * (limits[1] - limits[0]):
         report.scores[REMOVED] = float(100 * (1 - after / before))
     report.facts = {
         "Images": f"{len(images):,}" + (f" of {len(everything):,}" if len(images) < len(everything) else ""),
@@ -94,7 +94,7 @@ def _headline(template: xr.Dataset, scores: dict[str, float], classification: di
         return f"{what}: the best classifier, {best['method']}, gets {error} of held-out images wrong."
     if TEMPLATE_RMSE in scores:
         ours, naive = number(scores[TEMPLATE_RMSE]), number(scores[NAIVE_RMSE])
-        return f"{what}: its error against the truth (RMSE) is {ours}, and the naive mean's is {naive}."
+        return f"{what}: its RMS error is {ours}, against {naive} for the naive mean."
     if REMOVED not in scores:
         return f"{what}: there is no variation to remove."
     if scores[REMOVED] < 1:

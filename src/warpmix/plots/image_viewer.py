@@ -29,8 +29,8 @@ class Example:
     original: np.ndarray
     aligned: np.ndarray
     grid: Grid
-    variances: tuple[float, float]
-    """Its mean squared difference from the naive mean, and from the template once it is aligned."""
+    squares: np.ndarray
+    """Its sum of squared differences from the naive mean, and from the template warped onto it."""
 
 
 def align_examples(images: xr.DataArray, template: xr.Dataset) -> list[Example]:
@@ -41,16 +41,12 @@ def align_examples(images: xr.DataArray, template: xr.Dataset) -> list[Example]:
     for i in np.unique(np.linspace(0, len(images) - 1, wanted).round().astype(int)):
         image, warp = images[i], warps[i]
         group, original = groups.index(image["label"].item()), image.values
-        aligned = np.asarray(warp.apply(original))
         naive, sharp = (template[name][group].values for name in ("naive_mean", "template"))
-        known = np.isfinite(original + aligned + naive + sharp)
-        before, after = (
-            np.square(gap[known], dtype=float).mean() for gap in (original - naive, aligned - sharp)
-        )
-        pictures = shrink(original, PICTURE_PIXELS), shrink(aligned, PICTURE_PIXELS)
-        examples.append(
-            Example(name_of(image), group, *pictures, grid_lines(warp.displacement), (before, after))
-        )
+        # The template is moved, not the image, whose noise interpolation would smooth.
+        gaps = np.stack([naive, warp.inverse.apply(sharp)]) - original
+        squares = np.square(gaps[:, np.isfinite(gaps).all(axis=0)], dtype=float).sum(axis=1)
+        pictures = shrink(original, PICTURE_PIXELS), shrink(warp.apply(original), PICTURE_PIXELS)
+        examples.append(Example(name_of(image), group, *pictures, grid_lines(warp.displacement), squares))
     return examples
 
 
@@ -102,7 +98,7 @@ def modes_section(report: Report, template: xr.Dataset, limits: Limits) -> list[
         one = template.isel(group=group, image=template["label"].values == label)
         shares = [share for share in one["explained_variance"].values[:MOST_MODES] if share > 1e-6]
         names = [f"Mode {mode + 1}, {percent(share)}" for mode, share in enumerate(shares)]
-        rows = [_along_mode(one, mode) for mode in range(len(shares))]
+        rows = [_along_mode(one, mode + 1) for mode in range(len(shares))]
         if not section:
             with report.figure("modes", size=mosaic_size(rows[0][0].shape, len(rows), len(MODE_STEPS))) as ax:
                 steps = [f"{sd:+} sd".replace("-", "−") if sd else "Template" for sd in MODE_STEPS]
@@ -114,5 +110,5 @@ def modes_section(report: Report, template: xr.Dataset, limits: Limits) -> list[
 
 def _along_mode(group: xr.Dataset, mode: int) -> list[np.ndarray]:
     image = group["template"].values
-    moved = (mode_warp(group, mode, sd).inverse.apply(image) if sd else image for sd in MODE_STEPS)
+    moved = (mode_warp(group, mode, sd).apply(image) if sd else image for sd in MODE_STEPS)
     return [shrink(frame, PICTURE_PIXELS) for frame in moved]

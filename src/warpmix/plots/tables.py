@@ -58,8 +58,9 @@ def plot_distances(ax: Axes, template: xr.Dataset) -> None:
     if outlier.any():
         ax.plot(number[outlier], distance[outlier], "x", color=WARM, label="outlier", rasterized=many)
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
-    ax.set(xlabel="Image number", ylabel="Distance from the template")
-    ax.set_ylim(bottom=0)
+    ax.set(xlabel="Image number", ylabel="Distance (RMS / image's sd)")
+    ax.update_datalim([(number[0], 0)])
+    ax.autoscale_view()
     ax.locator_params("x", integer=True, nbins=5, min_n_ticks=1)
 
 
@@ -68,4 +69,6 @@ def plot_rounds(ax: Axes, template: xr.Dataset) -> None:
     criterion = template["criterion"].transpose("round", ...)
     ax.plot(criterion["round"], criterion, color=ACCENT, marker="o", ms=2.5, lw=0.8)
     ax.set(xlabel="Round", ylabel="Criterion")
+    ax.update_datalim([(1, 0)])
+    ax.autoscale_view()
     ax.locator_params("x", integer=True, nbins=5, min_n_ticks=1)
