@@ -31,7 +31,7 @@ _FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in s
 _IMAGE_ENDINGS = (*_SUFFIXES["picture"].split(), *_SUFFIXES["tiff"].split(), ".nii", ".nii.gz")
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
 _ENVI_DATA = ("", ".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".bin", ".cube", ".envi", ".hyspex")
-_SIGNS_OF_RESULTS = {".snakemake", "images.nc", "cube.nc"}
+_SIGN_OF_RESULTS = ".warpmix-lock"
 
 
 def example_name(source: str | Path, known: tuple[str, ...]) -> str | None:
@@ -143,8 +143,9 @@ def _images_below(folder: Path, ancestors: set[Path]) -> Iterator[Path]:
         entries = list(os.scandir(folder))
     except OSError as error:
         raise InputError(f"{folder} cannot be listed ({error.strerror}); check its permissions") from None
-    is_ours = ancestors and _SIGNS_OF_RESULTS & {entry.name for entry in entries}
-    if is_ours or folder.resolve() in ancestors:
+    names = {entry.name for entry in entries}
+    is_ours = _SIGN_OF_RESULTS in names or ("logs" in names and (folder.parent / _SIGN_OF_RESULTS).exists())
+    if ancestors and (is_ours or folder.resolve() in ancestors):
         return
     for entry in entries:
         if entry.name.startswith((".", "__MACOSX", "@eaDir")):
