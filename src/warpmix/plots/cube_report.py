@@ -83,7 +83,8 @@ def _headline(segmentation: xr.Dataset, settings: Mapping[str, Any]) -> str:
     if len(pixels) == 1:
         sentence = f"All {whole} form one class{how}"
     else:
-        sizes = f"from {percent(shares.max())} of the map down to {percent(shares.min())}"
+        most, least = percent(shares.max()), percent(shares.min())
+        sizes = f"each {most} of the map" if most == least else f"from {most} of the map down to {least}"
         sentence = f"The {whole} fall into {count(len(pixels), 'class')}{how}, {sizes}"
     if "error" in segmentation:
         sentence += f"; {percent(float(segmentation['error']))} of those in the reference are misclassified"

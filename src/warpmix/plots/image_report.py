@@ -81,6 +81,7 @@ def write_image_report(
         n_images=len(images),
         n_groups=template.sizes["group"],
         n_outliers=int(template["outlier"].sum()),
+        n_rounds=template.sizes["round"],
         mode_steps=MODE_STEPS,
     )
 
@@ -150,6 +151,7 @@ def _outliers_section(report: Report, images: xr.DataArray, template: xr.Dataset
     with report.figure("distances", 1, 2, size=(7.2, 2.4), width_ratios=(2, 1)) as (left, right):
         plot_distances(left, template)
         plot_rounds(right, template)
+        right.set_visible(template.sizes["round"] > 0)
     distance, outlier = template["distance"].values, template["outlier"].values.astype(bool)
     return [
         {

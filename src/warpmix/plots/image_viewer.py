@@ -1,6 +1,6 @@
 """The deformations in a report of images: examples of alignment, and the modes of variation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from warpmix.plots.images import Grid, grid_lines, mosaic_size, plot_mosaic
 from warpmix.plots.pixels import Limits, grey_limits, image_uri, shrink
 from warpmix.plots.report import Report
 from warpmix.warp.modes import mode_warp
-from warpmix.warp.warps import Warps
+from warpmix.warp.warps import Warp, Warps
 
 PICTURE_PIXELS = 400
 WARPED_PIXELS = 2**22
@@ -43,10 +43,13 @@ def align_examples(images: xr.DataArray, template: xr.Dataset) -> list[Example]:
         group, original = groups.index(image["label"].item()), image.values
         naive, sharp = (template[name][group].values for name in ("naive_mean", "template"))
         # The template is moved, not the image, whose noise interpolation would smooth.
-        gaps = np.stack([naive, warp.inverse.apply(sharp)]) - original
-        squares = np.square(gaps[:, np.isfinite(gaps).all(axis=0)], dtype=float).sum(axis=1)
-        pictures = shrink(original, PICTURE_PIXELS), shrink(warp.apply(original), PICTURE_PIXELS)
-        examples.append(Example(name_of(image), group, *pictures, grid_lines(warp.displacement), squares))
+        gaps = naive - original, warp.inverse.apply(sharp) - original
+        known = np.isfinite(sum(gaps))
+        squares = np.array([np.square(gap[known], dtype=float).sum() for gap in gaps])
+        small = shrink(original, PICTURE_PIXELS)
+        warp = _resized(warp, small)
+        grid = grid_lines(warp.displacement)
+        examples.append(Example(name_of(image), group, small, warp.apply(small), grid, squares))
     return examples
 
 
@@ -90,10 +93,10 @@ def alignment_section(report: Report, examples: list[Example], template: xr.Data
 
 def modes_section(report: Report, template: xr.Dataset, limits: Limits) -> list[dict[str, Any]]:
     """Draw the first class's modes, and return those of as many classes as are quick to deform."""
-    pixels = template.sizes["y"] * template.sizes["x"] * len(MODE_STEPS) * MOST_MODES
+    pixels = min(template.sizes["y"] * template.sizes["x"], PICTURE_PIXELS**2) * len(MODE_STEPS) * MOST_MODES
     varying = np.flatnonzero(template["explained_variance"].fillna(0).sum("mode").values > 0)
     section = []
-    for group in varying[: np.clip(WARPED_PIXELS // 4 // pixels, 1, 10)]:
+    for group in varying[: np.clip(WARPED_PIXELS // pixels, 1, 16)]:
         label = template["group"].values[group]
         one = template.isel(group=group, image=template["label"].values == label)
         shares = [share for share in one["explained_variance"].values[:MOST_MODES] if share > 1e-6]
@@ -109,6 +112,11 @@ def modes_section(report: Report, template: xr.Dataset, limits: Limits) -> list[
 
 
 def _along_mode(group: xr.Dataset, mode: int) -> list[np.ndarray]:
-    image = group["template"].values
-    moved = (mode_warp(group, mode, sd).apply(image) if sd else image for sd in MODE_STEPS)
-    return [shrink(frame, PICTURE_PIXELS) for frame in moved]
+    image = shrink(group["template"], PICTURE_PIXELS)
+    warp = _resized(mode_warp(group, mode, 1), image)
+    return [replace(warp, coefficients=sd * warp.coefficients).apply(image) for sd in MODE_STEPS]
+
+
+def _resized(warp: Warp, image: np.ndarray) -> Warp:
+    """The same warp on the grid of a smaller `image`: its coefficients are in image sides, not pixels."""
+    return replace(warp, basis=replace(warp.basis, shape=(image.shape[0], image.shape[1])))

@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 from numpy.typing import ArrayLike
 
 from warpmix.plots.pixels import Limits, grey_limits, shrink, tile, to_rgba
-from warpmix.plots.style import ACCENT, PRINT_DPI, literal
+from warpmix.plots.style import ACCENT, INK, PRINT_DPI, literal
 
 MOSAIC_PIXELS = 1600
 OVER_IMAGE = "#ffb000"
@@ -47,19 +47,19 @@ def plot_mosaic(
     for (i, j), grid in (grids or {}).items():
         _draw_grid(ax, grid, (j * (width + gap), i * (height + gap)), (width, height), OVER_IMAGE)
     # As many characters as fit above one column.
-    room = int(14 * ax.bbox.width / ax.figure.dpi / n_columns)
-    columns = [literal(label, max(room, 7)) for label in column_labels]
+    room = int(16 * ax.bbox.width / ax.figure.dpi / n_columns)
+    columns = [literal(label, max(room, 8)) for label in column_labels]
     ax.set_xticks((width + gap) * np.arange(len(columns)) + (width - 1) / 2, columns)
     names = [literal(label, 20) for label in row_labels]
     ax.set_yticks((height + gap) * np.arange(len(names)) + (height - 1) / 2, names)
-    ax.tick_params(length=0, labeltop=True, labelbottom=False, labelcolor="#1c2530")
+    ax.tick_params(length=0, labeltop=True, labelbottom=False, labelsize=7, labelcolor=INK)
 
 
 def mosaic_size(image_shape: Sequence[int], rows: int, columns: int) -> tuple[float, float]:
     """The inches of a figure that a mosaic and its labels fill, within a printed page."""
     height, width = image_shape[0] * rows, image_shape[1] * columns
-    scale = min(6.2 / width, 8 / height, 1.8 / max(image_shape[:2]))
-    return max(2.4, scale * width + 0.8), max(1.0, scale * height + 0.35)
+    scale = min(6.0 / width, 8 / height, 1.8 / max(image_shape[:2]))
+    return max(2.4, scale * width + 1.0), max(1.0, scale * height + 0.35)
 
 
 def plot_deformed_grid(

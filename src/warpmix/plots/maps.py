@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from warpmix.plots.images import MOSAIC_PIXELS, hide_axes, show_picture
 from warpmix.plots.pixels import colour_labels, grey_limits, shrink, thin, to_rgba
-from warpmix.plots.style import class_colours, literal
+from warpmix.plots.style import INK, class_colours, literal
 
 MOST_ELONGATED = 8
 
@@ -116,7 +116,7 @@ def _frame_map(ax: Axes, values: ArrayLike, title: str) -> None:
         [0, frame.bar_fraction],
         [0, 0],
         transform=under,
-        color="#1c2530",
+        color=INK,
         lw=2,
         solid_capstyle="butt",
         clip_on=False,

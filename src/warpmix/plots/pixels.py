@@ -16,8 +16,8 @@ Limits = tuple[float, float]
 
 def grey_limits(images: ArrayLike, clipped: float = 0.1) -> Limits:
     """The values to show as black and white: all but `clipped` per cent at each end lie between."""
-    values = np.asarray(images, dtype=float)
-    values = values[np.isfinite(values)]
+    values = np.asarray(images)
+    values = values[np.isfinite(values)].astype(float)
     if not values.size:
         return 0.0, 1.0
     low, high = np.percentile(values, [clipped, 100 - clipped])
@@ -49,11 +49,11 @@ def shrink(image: ArrayLike, longest: int) -> np.ndarray:
     """Means over square blocks, just large enough that no side exceeds `longest`."""
     values = np.asarray(image, dtype=np.float32)
     step = math.ceil(max(values.shape[:2]) / longest)
-    for axis in (0, 1) if step > 1 else ():
-        starts = np.arange(0, values.shape[axis], step)
-        counts = np.add.reduceat(np.ones_like(values), starts, axis)
-        values = np.add.reduceat(values, starts, axis) / counts
-    return values
+    if step == 1:
+        return values
+    if values.ndim == 3:
+        return np.dstack([shrink(channel, longest) for channel in values.transpose(2, 0, 1)])
+    return np.array(Image.fromarray(values).reduce(step))
 
 
 def thin(labels: ArrayLike, longest: int) -> np.ndarray:

@@ -8,10 +8,20 @@ from matplotlib.figure import Figure
 
 from warpmix.palette import class_colours
 
-__all__ = ["ACCENT", "GREY", "PRINT_DPI", "WARM", "class_colours", "literal", "new_figure", "save_figure"]
+__all__ = [
+    "ACCENT",
+    "GREY",
+    "INK",
+    "PRINT_DPI",
+    "WARM",
+    "class_colours",
+    "literal",
+    "new_figure",
+    "save_figure",
+]
 
 PRINT_DPI = 200
-ACCENT, WARM, GREY = "#0072b2", "#d55e00", "#8b95a1"
+INK, ACCENT, WARM, GREY = "#1c2530", "#0072b2", "#d55e00", "#8b95a1"
 
 
 def new_figure(
