@@ -19,9 +19,9 @@ def cache_folder() -> Path:
     return Path(os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("warpmix"))
 
 
-def kernel_digest(module: Path) -> str:
-    """Covers every kernel that `module` can call: numba itself sees only changes in the caller's file."""
-    return digest(file for file in imported_files(module) if "@kernel" in source(file))
+def kernel_files(module: Path) -> list[Path]:
+    """The files of every kernel that `module` can call: numba sees only changes in the caller's own."""
+    return [file for file in imported_files(module) if "@kernel" in source(file)]
 
 
 def kernel(function: Callable | None = None, **options: Any) -> Any:
@@ -38,7 +38,7 @@ def kernel(function: Callable | None = None, **options: Any) -> Any:
     } | options
     config: Any = numba.config
     usual = config.CACHE_DIR
-    config.CACHE_DIR = str(cache_folder() / kernel_digest(Path(inspect.getfile(function))))
+    config.CACHE_DIR = str(cache_folder() / digest(kernel_files(Path(inspect.getfile(function)))))
     try:
         return numba.njit(function, cache=True, **options)
     except RuntimeError:  # No folder can be written: compile in each process.

@@ -1,5 +1,6 @@
 """What all settings share: strict keys, presets, and errors of one line."""
 
+import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, ClassVar, Literal, Self
@@ -18,12 +19,13 @@ class Section(BaseModel):
 
     @classmethod
     def parse(cls, values: Any) -> Self:
-        """Validate `values`; the first fault becomes an InputError of one line."""
+        """Validate `values`; a fault becomes an InputError of one line."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            fault = error.errors()[0]
-            where = ".".join(str(key) for key in fault["loc"] if str(key).replace("_", "").isalnum())
+            # A key with two forms fails once for each; the form that was meant gets furthest.
+            fault = max(error.errors(), key=lambda fault: (fault["type"] == "value_error", len(fault["loc"])))
+            where = ".".join(str(key) for key in fault["loc"] if re.fullmatch(r"[a-z_\d]+", str(key)))
             cause = fault["msg"].removeprefix("Value error, ")
             if fault["type"] not in ("value_error", "missing"):
                 cause += f", not {fault['input']!r}"
@@ -31,14 +33,19 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, Mapping) else ():
+    def _check_keys(cls, values: Any) -> Any:
+        for key, value in values.items() if isinstance(values, Mapping) else ():
             if key not in cls.model_fields:
                 close = get_close_matches(str(key), cls.model_fields, n=1)
                 hint = (
                     f"did you mean {close[0]!r}?" if close else f"known keys: {', '.join(cls.model_fields)}"
                 )
                 raise ValueError(f"unknown key {key!r}; {hint}")
+            # pydantic would take `n_classes: yes` for 1.
+            if isinstance(value, bool) and not re.search(
+                "bool|True|False", str(cls.model_fields[key].annotation)
+            ):
+                raise ValueError(f"{key} is not a yes-or-no key, but is {value}")
         return values
 
 

@@ -1,0 +1,9 @@
+from warpmix.warp.evaluation import classify_split
+
+from warpmix.pipeline.job import Job
+from warpmix.settings.classification import Classification
+
+with Job(snakemake) as job:
+    classification = Classification.parse(job.settings["classification"])
+    split = int(job.wildcards.part) - 1
+    job.write(classify_split(job.read("images")["images"], split, classification, job.settings["seed"]))

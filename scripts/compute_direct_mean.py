@@ -1,0 +1,8 @@
+from warpmix.pipeline.groups import map_classes
+from warpmix.pipeline.job import Job
+from warpmix.settings.images import Matching
+from warpmix.warp.direct_mean import compute_direct_mean
+
+with Job(snakemake) as job:
+    matching = Matching.parse(job.settings["matching"])
+    job.write(map_classes(job, lambda images: compute_direct_mean(images, matching)))

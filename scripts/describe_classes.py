@@ -1,0 +1,8 @@
+from warpmix.io.maps import read_map
+from warpmix.mixture.interpretation import describe_classes
+from warpmix.pipeline.job import Job
+
+with Job(snakemake) as job:
+    cube = job.read("cube")["cube"]
+    reference = job.settings["reference"] and read_map(job.settings["reference"], cube.shape)
+    job.write(describe_classes(cube, job.read("preprocessed"), job.read("selection"), reference))

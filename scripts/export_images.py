@@ -1,0 +1,9 @@
+from warpmix.io.image_exports import export_templates
+from warpmix.pipeline.job import Job
+from warpmix.warp.warps import align_images
+
+with Job(snakemake) as job:
+    template = job.read("template")
+    aligned = align_images(job.read("images")["images"].sel(image=template["image"].values), template)
+    job.write(aligned.to_dataset(name="aligned").assign_attrs(title="Each image, warped onto its template"))
+    export_templates(template, job.open(job.output.result)["aligned"], job.output.folder)

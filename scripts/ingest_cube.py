@@ -1,0 +1,6 @@
+from warpmix.io.cubes import read_cube
+from warpmix.pipeline.job import Job
+
+with Job(snakemake) as job:
+    cube = read_cube(job.settings["cube"], **job.settings_without("cube"))
+    job.write(cube.to_dataset().assign_attrs(title="The cube, as read"))

@@ -1,0 +1,12 @@
+from warpmix.warp.evaluation import label_images
+
+from warpmix.io.image_tables import export_image_table
+from warpmix.io.images import read_images
+from warpmix.pipeline.job import Job
+
+with Job(snakemake) as job:
+    images = job.read("images")["images"]
+    others = read_images(job.settings["apply_to"], variable=job.settings["variable"], like=images)
+    predictions = label_images(images, others, job.settings["seed"])
+    job.write(predictions)
+    export_image_table(predictions, job.output.table)

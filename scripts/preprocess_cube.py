@@ -1,0 +1,9 @@
+from warpmix.io.maps import read_map
+from warpmix.mixture.preprocessing import preprocess
+from warpmix.pipeline.job import Job
+from warpmix.settings.preprocessing import Preprocessing
+
+with Job(snakemake) as job:
+    cube = job.read("cube")["cube"]
+    mask = job.settings["mask"] and read_map(job.settings["mask"], cube.shape)
+    job.write(preprocess(cube, Preprocessing.parse(job.settings["preprocessing"]), mask))

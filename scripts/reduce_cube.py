@@ -1,0 +1,7 @@
+from warpmix.mixture.reduction import reduce_cube
+from warpmix.pipeline.job import Job
+from warpmix.settings.cubes import Reduction
+
+with Job(snakemake) as job:
+    reduction = Reduction.parse(job.settings["reduction"])
+    job.write(reduce_cube(job.read("preprocessed"), reduction, job.settings["seed"]))

@@ -1,0 +1,9 @@
+from pathlib import Path
+
+from warpmix.pipeline.job import Job
+from warpmix.plots.cube_report import write_cube_report
+
+with Job(snakemake) as job:
+    results = {f"applied/{Path(file).parent.name}": job.open(file) for file in job.input.others}
+    results["segmentation"] = job.read("segmentation")
+    write_cube_report(job.name, results, job.settings, Path(job.output.page).parent)

@@ -1,0 +1,5 @@
+import sys
+
+from warpmix.cli import main
+
+sys.exit(main())

@@ -1,0 +1,132 @@
+"""The `warpmix` command: it writes a config and runs the bundled workflow."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from warpmix import __version__
+from warpmix.errors import InputError
+from warpmix.pipeline.launch import run_on_dataset, run_snakemake
+from warpmix.settings.base import merged
+from warpmix.settings.config import name_after
+
+PATH_KEYS = ("images", "cube", "mask", "classes", "reference", "apply_to")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        if arguments[:1] == ["run"] and arguments[1:] not in (["-h"], ["--help"], ["--version"]):
+            return run_snakemake(arguments[1:])
+        options = vars(_parser().parse_args(arguments))
+        output, cores, profile = options.pop("output"), options.pop("cores"), options.pop("profile")
+        return run_on_dataset(
+            _dataset(options), output, ["--profile", profile] if profile else ["--cores", cores]
+        )
+    except (InputError, OSError) as error:
+        print(f"warpmix: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("warpmix: stopped; the same command goes on from here", file=sys.stderr)
+        return 130
+
+
+def _dataset(options: dict[str, Any]) -> dict[str, Any]:
+    """The config's entry. Its paths are absolute, since the workflow runs in the output folder."""
+    dataset = {key: value for key, value in options.items() if value is not None and key != "set"}
+    for setting in options["set"]:
+        dataset = merged(dataset, setting)
+    dataset |= {key: _absolute(dataset[key]) for key in PATH_KEYS if key in dataset}
+    return {"name": name_after(dataset.get("images") or dataset["cube"]), **dataset}
+
+
+def _absolute(source: Any) -> Any:
+    if isinstance(source, list):
+        return [_absolute(item) for item in source]
+    is_path = isinstance(source, str) and not source.startswith("example:")
+    return os.path.abspath(Path(source).expanduser()) if is_path else source  # noqa: PTH100
+
+
+def _setting(text: str) -> dict[str, Any]:
+    """`sweep.proportions=quadtree` as nested keys."""
+    keys, equals, written = text.partition("=")
+    try:
+        value = yaml.safe_load(written)
+    except yaml.YAMLError:
+        equals = ""
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write KEY=VALUE with the value in YAML, not {text!r}")
+    for key in reversed(keys.split(".")):
+        value = {key: value}
+    return value
+
+
+def _class_counts(text: str) -> int | dict[str, int]:
+    least, dash, most = text.partition("-")
+    try:
+        return {"min": int(least), "max": int(most)} if dash else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write a number or a range such as 2-12, not {text!r}") from None
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "warpmix", description="Sharp mean images, and maps of materials from hyperspectral cubes."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, text: str, **options: Any) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=text, description=text, **options)
+
+    template = command("template", "Build a sharp mean image, and the warps onto it, from many images.")
+    template.add_argument(
+        "images", metavar="FOLDER", help="a folder (sub-folders are classes) or a stack file"
+    )
+    _add_common_options(template)
+    template.add_argument("--n-clusters", type=int, metavar="K", help="also split each class into K clusters")
+    template.add_argument("--classes", metavar="TABLE", help="a table of file names and their classes")
+    template.add_argument("--apply-to", metavar="FOLDER", help="other images to classify")
+
+    segment = command("segment", "Map the materials of a hyperspectral cube.")
+    segment.add_argument(
+        "cube", metavar="FILE", help="ENVI, NetCDF, HDF5, MATLAB, TIFF, text or a vendor's file"
+    )
+    _add_common_options(segment)
+    segment.add_argument(
+        "--n-classes",
+        type=_class_counts,
+        metavar="K",
+        help="a number, or a range such as 2-12 (default: chosen)",
+    )
+    segment.add_argument("--reference", metavar="FILE", help="true labels to score the map against")
+    segment.add_argument("--apply-to", nargs="+", metavar="FILE", help="other cubes to label alike")
+
+    run = command(
+        "run",
+        "Run the workflow on a config file, or on the examples.",
+        usage="warpmix run [--configfile FILE] [--profile slurm] [SNAKEMAKE OPTIONS]",
+        epilog="Every option goes to Snakemake; `snakemake --help` lists them.",
+    )
+    for each in (parser, template, segment, run):
+        each.add_argument("--version", action="version", version=f"warpmix {__version__}")
+    return parser
+
+
+def _add_common_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "-o", "--output", type=Path, default=Path("results"), metavar="OUT", help="writes OUT/NAME/ (results)"
+    )
+    add("--name", default=argparse.SUPPRESS, help="the NAME of the results (the source's stem)")
+    add("--method", choices=["default", "paper"], help="`paper` is the method as published")
+    add("--seed", type=int, help="seeds every random draw")
+    add("--mask", metavar="FILE", help="an image that is zero where pixels are to be left out")
+    add("--variable", metavar="NAME", help="the array to read, in a file that holds several")
+    add("--set", type=_setting, action="append", default=[], metavar="KEY=VALUE", help="any other config key")
+    add("-c", "--cores", default="all", metavar="N", help="cores to use (all)")
+    add("--profile", help="submit to a cluster: slurm, generic, or the folder of a Snakemake profile")

@@ -1,0 +1,50 @@
+"""Run a stage on each class of a set of images, and join the results."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import xarray as xr
+
+from warpmix.errors import InputError
+from warpmix.pipeline.job import Job
+from warpmix.pipeline.parts import share_out
+
+
+def pixels_by_class(images: xr.DataArray) -> dict[str, int]:
+    """In the order in which the classes first appear."""
+    counts = Counter(images["label"].values.tolist())
+    return {label: count * images.sizes["y"] * images.sizes["x"] for label, count in counts.items()}
+
+
+def map_classes(job: Job, stage: Callable[[xr.DataArray], xr.Dataset]) -> xr.Dataset:
+    """`stage` of each class that falls to this job."""
+    images, settings, results = job.read("images")["images"], job.settings, []
+    for label in share_out(pixels_by_class(images), settings["classes_per_job"])[int(job.wildcards.part) - 1]:
+        members = np.flatnonzero(images["label"].values == label)[: settings["per_class"]]
+        try:
+            result = stage(images.isel(image=members))
+        except InputError as error:
+            raise InputError(f"class {label!r}: {error}" if label else str(error)) from None
+        shared = {name: data.expand_dims(group=[label]) for name, data in result.items() if _is_shared(data)}
+        names = images["image"].isel(image=members).coords
+        results.append(result.assign(shared).assign_coords(names))
+    return gather(results)
+
+
+def class_of(result: xr.Dataset, images: xr.DataArray) -> xr.Dataset:
+    """What `result` holds for the one class to which `images` belong."""
+    return result.sel(group=images["label"].values[0], drop=True).sel(image=images["image"].values)
+
+
+def gather(results: Sequence[xr.Dataset]) -> xr.Dataset:
+    """One result for all classes: shared variables along `group`, the others along `image`."""
+    by_group = xr.concat([result.drop_dims("image") for result in results], "group", join="outer")
+    by_image = xr.concat([result.drop_dims("group") for result in results], "image", join="outer")
+    notes = dict.fromkeys(line for result in results for line in result.attrs.get("notes", "").splitlines())
+    joined = xr.merge([by_group, by_image.sortby("image")], join="outer", compat="override")
+    return joined.assign_attrs(notes="\n".join(notes))
+
+
+def _is_shared(data: xr.DataArray) -> bool:
+    return "image" not in data.dims
