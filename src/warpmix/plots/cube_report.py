@@ -146,7 +146,7 @@ def _compare_with_reference(report: Report, segmentation: xr.Dataset) -> None:
     recoloured.values[known] = pair_colours(counts)[rows]
     with report.figure("reference", 1, 2, size=(7.2, 3.3)) as (left, right):
         plot_label_map(left, recoloured, title="Reference")
-        plot_shares(right, counts, names, range(1, counts.shape[1] + 1))
+        plot_shares(right, counts, names.tolist(), range(1, counts.shape[1] + 1))
         right.set(xlabel="Class found", ylabel="Reference label")
 
 

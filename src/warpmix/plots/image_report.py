@@ -168,7 +168,7 @@ def _clusters_section(report: Report, images: xr.DataArray, clusters: xr.Dataset
     """Each cluster's centre, then its members from the nearest to the farthest."""
     membership, distance = clusters["membership"].values, clusters["distance"].values
     pairs = list(np.ndindex(clusters.sizes["group"], clusters.sizes["cluster"]))
-    shown = []
+    shown: list[dict[str, Any]] = []
     for group, cluster in pairs[:MOST_CLUSTERS]:
         label = str(clusters["group"].values[group])
         members = np.flatnonzero((clusters["label"].values == label) & (membership == cluster + 1))

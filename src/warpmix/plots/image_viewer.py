@@ -95,7 +95,7 @@ def modes_section(report: Report, template: xr.Dataset, limits: Limits) -> list[
     """Draw the first class's modes, and return those of as many classes as are quick to deform."""
     pixels = min(template.sizes["y"] * template.sizes["x"], PICTURE_PIXELS**2) * len(MODE_STEPS) * MOST_MODES
     varying = np.flatnonzero(template["explained_variance"].fillna(0).sum("mode").values > 0)
-    section = []
+    section: list[dict[str, Any]] = []
     for group in varying[: np.clip(WARPED_PIXELS // pixels, 1, 16)]:
         label = template["group"].values[group]
         one = template.isel(group=group, image=template["label"].values == label)

@@ -96,7 +96,7 @@ def _draw_grid(ax: Axes, grid: Grid, corner: tuple[int, int], size: tuple[int, i
 
 def show_picture(ax: Axes, rgba: np.ndarray, shape: Sequence[int]) -> None:
     """Draw bytes (y, x, 4) over the pixel coordinates of an image of `shape`, with no axes."""
-    has_room = (np.array(rgba.shape[1::-1]) <= ax.bbox.size * PRINT_DPI / ax.figure.dpi).all()
+    has_room = (np.array(rgba.shape[1::-1]) <= PRINT_DPI / ax.figure.dpi * np.array(ax.bbox.size)).all()
     extent = (-0.5, shape[1] - 0.5, shape[0] - 0.5, -0.5)
     ax.imshow(rgba, extent=extent, interpolation="none" if has_room else "antialiased")
     hide_axes(ax)

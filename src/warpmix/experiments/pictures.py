@@ -1,0 +1,53 @@
+"""The README's two pictures: one of each job, made from the examples on default settings."""
+
+import io
+from pathlib import Path
+
+from matplotlib.figure import Figure
+from PIL import Image
+
+from warpmix.io.cubes import read_cube
+from warpmix.io.images import read_images
+from warpmix.mixture.segmentation import segment
+from warpmix.plots.images import plot_image, plot_mosaic
+from warpmix.plots.maps import plot_label_map, plot_overview
+from warpmix.plots.spectra import plot_spectra
+from warpmix.plots.style import new_figure
+from warpmix.settings.images import Simulation
+from warpmix.warp.simulation import simulate
+from warpmix.warp.template_estimator import TemplateEstimator
+
+
+def run(folder: Path) -> None:
+    """Write `template.png` and `segmentation.png`; the README's are in `docs/pictures`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    _save_small(_template(), folder / "template.png", "L")
+    _save_small(_segmentation(), folder / "segmentation.png", "RGB")
+
+
+def _template() -> Figure:
+    images = simulate(read_images("example:phantom"), Simulation(), seed=0)["images"].values
+    limits = (0, 255)
+    figure, (inputs, naive, template) = new_figure(1, 3, size=(6.6, 2.55))
+    plot_mosaic(inputs, [images[:2], images[2:4]], limits=limits)
+    inputs.set_title(f"4 of {len(images)} warped, noisy images")
+    plot_image(naive, images.mean(axis=0), limits=limits, title="Their naive mean")
+    plot_image(template, TemplateEstimator().fit(images).template_, limits=limits, title="Their template")
+    return figure
+
+
+def _segmentation() -> Figure:
+    result = segment(read_cube("example:varnish_8"))
+    figure, (overview, labels, spectra) = new_figure(1, 3, size=(7.6, 2.2), width_ratios=(1, 1, 1.15))
+    plot_overview(overview, result["overview"], title=f"A simulated cube of {result.sizes['band']:,} bands")
+    plot_label_map(labels, result["labels"], title=f"The {result.sizes['class']} classes found")
+    plot_spectra(spectra, result["mean_spectrum"])
+    spectra.set_title("Their spectra")
+    return figure
+
+
+def _save_small(figure: Figure, path: Path, mode: str) -> None:
+    """A PNG in grey (`L`) or `RGB`, light enough for a repository."""
+    file = io.BytesIO()
+    figure.savefig(file, format="png", dpi=150)
+    Image.open(file).convert(mode).save(path, optimize=True)
