@@ -89,8 +89,9 @@ def test_spikes_are_repaired_and_nothing_else_changes(scale):
     spikes = np.zeros(clean.shape)
     spikes[1, 1, 30], spikes[2, 8, 50:52], spikes[5, 5, 60:63], spikes[7, 2, 12] = 50, (9, 4), 3, -1
     spikes[0, 0, 0], spikes[9, 11, 90], spikes[4, 9, 1], spikes[8, 6:9:2, 20] = 5, 5, 5, 2
+    spikes[6, 10, 2:5] = 5, 10, 5
     result = run(clean + scale * spikes)
-    assert result["spikes"] == 9
+    assert result["spikes"] == 10
     np.testing.assert_allclose(result["spectra"], clean, atol=0.08 * scale)
     untouched = ~spikes.any(axis=2)
     np.testing.assert_array_equal(result["spectra"].values[untouched], clean.values[untouched].astype("f4"))
@@ -184,16 +185,25 @@ def test_emsc_is_the_least_squares_correction():
 
 def test_the_baseline_is_pybaselines():
     cube = make_cube(shape=(2, 4)) + AXIS / 500
-    found = spectra(cube, "[baseline: {method: asls, options: {lam: 1000}}]")
+    found = spectra(cube, "[baseline: {method: asls, options: {lam: 1e3}}]")
     expected = cube[1, 2] - pybaselines.Baseline(AXIS).asls(cube[1, 2].values, lam=1000)[0]
     np.testing.assert_allclose(found[1, 2], expected, atol=1e-6)
     assert abs(spectra(cube, "[baseline]")[..., :10]).max() < 0.1
+
+
+@pytest.mark.parametrize("method", ["arpls", "asls", "modpoly", "snip", "rubberband"])
+def test_baselines_bear_flat_spectra_and_short_stretches(method):
+    cube = make_cube(shape=(2, 4))
+    cube[0, 0] = 1
+    result = run(cube, f"[keep: [[900, 910], [1000, 1050], [1200, 1800]], baseline: {method}]")
+    assert np.isfinite(result["spectra"]).all() and abs(result["spectra"][0, 0]).max() < 1e-3
 
 
 @pytest.mark.parametrize(
     ("steps", "message"),
     [
         ("[svn]", "did you mean 'snv'"),
+        ("[despike, despike]", "twice"),
         ("[keep]", "needs a range"),
         ("[{snv: true, emsc: true}]", "one name"),
         ("[savgol: {window: 8}]", "odd window"),
@@ -221,11 +231,16 @@ STEPS = [
 
 
 @settings(derandomize=True, deadline=None, max_examples=30)
-@given(st.lists(st.sampled_from(STEPS), max_size=4), st.integers(0, 99), st.integers(1, 7), st.integers(2, 7))
+@given(
+    st.lists(st.sampled_from(STEPS), max_size=4, unique_by=str),
+    st.integers(0, 99),
+    st.integers(1, 7),
+    st.integers(2, 7),
+)
 def test_any_steps_give_whole_pixels_that_the_saved_state_reproduces(steps, seed, height, width):
     rng = np.random.default_rng(seed)
     cube = make_cube(seed=seed, shape=(height, width))
-    cube.values[rng.random(cube.shape) < 0.02] = rng.choice([np.nan, np.inf, -np.inf, 30])
+    cube.values[rng.random(cube.shape) < 0.02] = rng.choice([np.nan, np.inf, -np.inf, 30, -1e300])
     cube[1:, 0] = rng.choice([np.nan, 0])
     chosen = Preprocessing.parse(steps)
     assert Preprocessing.parse(chosen.model_dump(mode="json")) == chosen

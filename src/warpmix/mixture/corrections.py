@@ -88,20 +88,24 @@ def baseline(axis: np.ndarray, settings: Baseline) -> Correction:
     parts = stretches(axis)
     fitters = [getattr(pybaselines.Baseline(axis[bands]), settings.method) for bands in parts]
 
+    def baseline_of(values: np.ndarray, fit: Callable) -> np.ndarray:
+        if len(values) < 5:  # Too short to tell a peak from its baseline.
+            return values.min()
+        if not np.diff(values, 2).any():  # A straight line, on which some methods fail.
+            return values
+        try:
+            return fit(values, **settings.options)[0]
+        except (TypeError, ValueError, RuntimeError) as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"baseline {settings.method}: {cause}; check its options") from None
+
     def correct(spectra: np.ndarray) -> np.ndarray:
         result = spectra.astype(float)
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", pybaselines.utils.ParameterWarning)  # One for each flat spectrum.
+            warnings.simplefilter("ignore", pybaselines.utils.ParameterWarning)  # There would be one a pixel.
             for bands, fit in zip(parts, fitters, strict=True):
-                stretch = result[:, bands[0] : bands[-1] + 1]
-                if len(bands) < 5:  # Too short to tell a peak from its baseline.
-                    stretch -= stretch.min(axis=1, keepdims=True)
-                    continue
-                try:
-                    for spectrum in stretch:
-                        spectrum -= fit(spectrum, **settings.options)[0]
-                except (TypeError, ValueError, np.linalg.LinAlgError) as error:
-                    raise InputError(f"baseline {settings.method}: {error}; check its options") from None
+                for values in result[:, bands[0] : bands[-1] + 1]:
+                    values -= baseline_of(values, fit)
         return result
 
     return correct

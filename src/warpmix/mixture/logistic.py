@@ -31,7 +31,7 @@ class Logistic(Quadtree):
             fitted[side] = fitted[side].copy() if side in fitted else np.zeros((*cost.shape, k, 3), "f4")
             squares = side * np.column_stack([*at, np.ones_like(at[0])])
             fitted[side][at], misfit = improve(
-                posterior, squares, fitted[side][at], sums[level][:, *at], cost[at] - leaf_cost
+                posterior, squares, fitted[side][at], sums[level][:, at[0], at[1]], cost[at] - leaf_cost
             )
             is_sloped[level][at] = misfit + sloped_cost < cost[at]
             cost[at] = np.minimum(cost[at], misfit + sloped_cost)
@@ -41,10 +41,10 @@ class Logistic(Quadtree):
         for level in np.unique(leaves[:, 0]):
             here = np.flatnonzero(leaves[:, 0] == level)
             at = leaves[here, 1], leaves[here, 2]
-            coefficients[here] = constant_coefficients(sums[level][:, *at])
+            coefficients[here] = constant_coefficients(sums[level][:, at[0], at[1]])
             if (sloped := is_sloped[level][at]).any():
                 coefficients[here[sloped]] = fitted[sides[level]][at][sloped]
-            n_leaves += int(sums[level][:, *at].any(axis=0).sum())
+            n_leaves += int(sums[level][:, at[0], at[1]].any(axis=0).sum())
             n_sloped += int(sloped.sum())
         squares = sides[leaves[:, :1]] * np.column_stack(
             [leaves[:, 1], leaves[:, 2], np.ones(len(leaves), int)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,15 @@ from warpmix.mixture.repair import Despiker, fill_gaps, typical_spectrum
 from warpmix.mixture.spectral_axis import band_picker, bands_in_ranges
 from warpmix.mixture.survey import NO_VALID_PIXEL
 from warpmix.settings.preprocessing import Step
+
+
+class Repaired(NamedTuple):
+    """A block (y, x, band) and, for each pixel, whether it has data and what was mended."""
+
+    block: np.ndarray
+    valid: np.ndarray
+    n_filled: np.ndarray
+    n_spikes: np.ndarray
 
 
 class Pipeline:
@@ -33,47 +43,45 @@ class Pipeline:
         typical = typical_spectrum(sample)
         self.typical = np.interp(axis, axis[~np.isnan(typical)], typical[~np.isnan(typical)])
         fill_gaps(sample, axis, self.typical)
-        self.operations: list[Correction | Despiker] = []
+        self.before: list[Correction] = []
+        self.despiker: Despiker | None = None
+        self.after: list[Correction] = []
         for number, step in enumerate(steps):
-            operation = self._set_up(step, number, sample)
-            self.operations.append(operation)
-            sample = sample if isinstance(operation, Despiker) else operation(sample)
+            if step.despike:
+                self.despiker = Despiker.learn(sample, step.despike.threshold)
+                self.before, self.after = self.after, []
+            else:
+                self.after.append(self._set_up(step, number, sample))
+                sample = self.after[-1](sample)
         self.offset = learned.setdefault("offset", _offset(sample))
-        despikers = [number for number, step in enumerate(steps, 1) if step.despike]
-        self.halo = len(despikers)
-        self._n_repairs = max(despikers, default=0)
+        if self.offset.any():
+            self.notes.append("The typical spectrum dwarfs the variation about it, and was subtracted.")
 
-    def repair(self, block: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The steps up to the last despiking, which look at `halo` rows around; `block` is overwritten.
+    def repair(self, block: np.ndarray, mask: np.ndarray, suspects: np.ndarray) -> Repaired:
+        """Fill the gaps of `block` (y, x, band), which is overwritten, and run the steps up to despiking.
 
-        Returns the block, its valid pixels, and each row's numbers of filled values and of spikes.
+        Spikes are sought in the pixels `suspects`, whose neighbours must be in the block too.
         """
         known = np.isfinite(block)
         valid = mask & _has_data(block, known)
         block[~valid] = self.typical
-        counts = np.zeros((len(block), 2), int)
-        if not known.all():
-            counts[:, 0] = (valid * (~known).sum(axis=2)).sum(axis=1)
+        n_filled = np.zeros(valid.shape, int) if known.all() else valid * (~known).sum(axis=2)
+        if n_filled.any():
             fill_gaps(block.reshape(valid.size, -1), self.input_axis, self.typical)
-        for operation in self.operations[: self._n_repairs]:
-            if isinstance(operation, Despiker):
-                counts[:, 1] += operation.repair(block, valid)
-            else:
-                block = _correct(operation, block, valid)
-        return block, valid, counts
+        for correction in self.before:
+            block = _correct(correction, block, valid)
+        n_spikes = self.despiker.repair(block, valid, suspects) if self.despiker else np.zeros_like(n_filled)
+        return Repaired(block, valid, n_filled, n_spikes)
 
     def finish(self, block: np.ndarray, valid: np.ndarray) -> np.ndarray:
         """The other steps. The result is float32, and NaN at the pixels that are not valid."""
-        for operation in self.operations[self._n_repairs :]:
-            assert not isinstance(operation, Despiker)
-            block = _correct(operation, block, valid)
+        for correction in self.after:
+            block = _correct(correction, block, valid)
         block = (block - self.offset if self.offset.any() else block).astype(np.float32, copy=False)
         block[~valid] = np.nan
         return block
 
-    def _set_up(self, step: Step, number: int, sample: np.ndarray) -> Correction | Despiker:
-        if step.despike:
-            return Despiker.learn(sample, step.despike.threshold)
+    def _set_up(self, step: Step, number: int, sample: np.ndarray) -> Correction:
         if step.absorbance:
             is_percent = np.median(sample) > 2 if step.absorbance == "auto" else step.absorbance == "percent"
             if np.median(sample) <= 0:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from warpmix.errors import InputError
 from warpmix.lazy import BLOCK_VALUES, lazy_variable, row_blocks
-from warpmix.mixture.pipeline import Pipeline
+from warpmix.mixture.pipeline import Pipeline, Repaired
 from warpmix.mixture.spectral_axis import band_picker, bands_in_ranges, counts_bands, resampler
 from warpmix.mixture.survey import NO_VALID_PIXEL, survey
 from warpmix.parallel import serial_blas
@@ -19,6 +19,8 @@ from warpmix.settings.preprocessing import Preprocessing
 STATE = "preprocessing_"
 # A result of up to this many values is kept in memory; a larger one is computed as it is read.
 KEPT_VALUES = 8 * BLOCK_VALUES
+# Values from here on are markers of missing data that a file did not declare, such as -3.4e38.
+LARGEST = 1e35
 COUNTS = {
     "masked_pixels": "Pixels outside the mask, left unlabelled",
     "empty_pixels": "Pixels without data (NaN, infinite or all zero), left unlabelled",
@@ -105,17 +107,22 @@ def _run(
     """Pass over the cube for the valid pixels and the counts, and gather the result."""
     read = _reader(cube, select)
 
-    def repaired(rows: slice) -> list[np.ndarray]:
-        wide = slice(max(0, rows.start - pipeline.halo), rows.stop + pipeline.halo)
-        parts = pipeline.repair(read(wide), mask[wide])
-        return [part[rows.start - wide.start : rows.stop - wide.start] for part in parts]
+    def repaired(rows: slice, suspects: np.ndarray) -> Repaired:
+        """`suspects` are the pixels of these rows that may have spikes; they need the rows around."""
+        halo = int(suspects.any())
+        above, below = min(halo, rows.start), min(halo, len(mask) - rows.stop)
+        wide = slice(rows.start - above, rows.stop + below)
+        parts = pipeline.repair(read(wide), mask[wide], np.pad(suspects, ((above, below), (0, 0))))
+        return Repaired(*(part[above : above + len(suspects)] for part in parts))
 
     dims, shape = ("y", "x", "band"), (*mask.shape, len(pipeline.axis))
     is_kept = np.prod(shape) <= KEPT_VALUES
     kept = np.empty(shape if is_kept else 0, np.float32)
-    valid, by_row = np.empty_like(mask), np.empty((len(mask), 2), int)
+    valid, (n_filled, n_spikes) = np.empty_like(mask), np.empty((2, *mask.shape), int)
     for rows in row_blocks(cube.shape):
-        block, valid[rows], by_row[rows] = repaired(rows)
+        block, valid[rows], n_filled[rows], n_spikes[rows] = repaired(
+            rows, mask[rows] & bool(pipeline.despiker)
+        )
         if is_kept:
             kept[rows] = pipeline.finish(block, valid[rows])
     if not valid.any():
@@ -123,13 +130,13 @@ def _run(
 
     def finished(rows: slice) -> np.ndarray:
         blocks = row_blocks((rows.stop - rows.start, *cube.shape[1:]))  # The input may have many more bands.
-        parts = (repaired(slice(rows.start + block.start, rows.start + block.stop)) for block in blocks)
-        return np.concatenate([pipeline.finish(block, is_valid) for block, is_valid, _ in parts])
+        pieces = [slice(rows.start + block.start, rows.start + block.stop) for block in blocks]
+        return np.concatenate([pipeline.finish(*repaired(p, n_spikes[p] > 0)[:2]) for p in pieces])
 
     spectra = xr.Variable(dims, kept) if is_kept else lazy_variable(dims, shape, np.float32, finished)
     spectra.attrs["long_name"] = "Preprocessed spectra"
     counts = counts | {"masked_pixels": (~mask).sum(), "empty_pixels": (mask & ~valid).sum()}
-    counts["filled_values"], counts["spikes"] = by_row.sum(axis=0)
+    counts["filled_values"], counts["spikes"] = n_filled.sum(), n_spikes.sum()
     notes = [f"{text}: {counts[name]:,}." for name, text in COUNTS.items() if counts.get(name)]
     return xr.Dataset(
         {"spectra": spectra, "valid": (dims[:2], valid, {"long_name": "Pixel is used"})}
@@ -149,7 +156,10 @@ def _reader(cube: xr.DataArray, select: Callable[[np.ndarray], np.ndarray]) -> C
 
     def read(rows: slice) -> np.ndarray:
         with np.errstate(invalid="ignore"):  # Resampling may meet infinite values.
-            return np.ascontiguousarray(select(cube.variable[rows].values), dtype)
+            block = np.ascontiguousarray(select(cube.variable[rows].values), dtype)
+        if not -LARGEST < block.min() <= block.max() < LARGEST:
+            block[abs(block) >= LARGEST] = np.nan
+        return block
 
     return read
 

@@ -9,6 +9,8 @@ import numpy as np
 LEAST_BANDS = 16
 # A spike's height over the slope of its shoulders. A peak three bands wide at half height has 2.7 at most.
 LEAST_SHARPNESS = 4
+# A neighbour with this much of a peak's height shares it.
+LEAST_SHARE = 0.25
 NEIGHBOURS = np.array([(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx]).T
 
 
@@ -52,38 +54,53 @@ class Despiker:
         roughness = np.quantile(abs(_bumps(sample - typical)), 0.9, axis=0) / 1.645
         return cls(typical, np.maximum(roughness, np.median(roughness)).astype(sample.dtype), threshold)
 
-    def repair(self, block: np.ndarray, valid: np.ndarray) -> np.ndarray:
-        """Bridge the spikes of `block` (y, x, band), and return how many each row had."""
+    def repair(self, block: np.ndarray, valid: np.ndarray, suspects: np.ndarray) -> np.ndarray:
+        """Bridge the spikes of the pixels `suspects` of `block` (y, x, band); count them for each pixel."""
+        counts = np.zeros(valid.shape, int)
         if not self.roughness.all():
-            return np.zeros(len(block), int)
-        y, x, band = self._find(block, valid)
+            return counts
+        y, x, band = self._find(block, valid, suspects & valid)
         before, after = (self._departure(block, y, x, band, offset) for offset in (-2, 2))
         for offset in (-1, 0, 1):
             at = (band + offset).clip(0, block.shape[2] - 1)
             block[y, x, at] = self.typical[at] + before + (after - before) * (offset + 2) / 4
-        is_new = np.diff(np.ravel_multi_index((y, x, band), block.shape), prepend=-3) > 2
-        return np.bincount(y[is_new], minlength=len(block))
+        is_new = (
+            np.diff(np.ravel_multi_index((y, x), valid.shape) * 2 * block.shape[2] + band, prepend=-3) > 2
+        )
+        np.add.at(counts, (y, x), is_new)
+        return counts
 
-    def _find(self, block: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    def _find(self, block: np.ndarray, valid: np.ndarray, suspects: np.ndarray) -> tuple[np.ndarray, ...]:
         """The spikes' (y, x, band). Each test sees only what passed the cheaper ones before it."""
-        bumps = _bumps(block - self.typical)
-        bumps /= self.roughness
-        found = np.array(np.unravel_index(np.flatnonzero(abs(bumps) > self.threshold), block.shape))
-        found = found[:, valid[found[0], found[1]]]
+        departures = block[suspects]
+        departures -= self.typical
+        bumps = _bumps(departures)
+        np.abs(bumps, out=bumps)
+        pixel, band = np.divmod(np.flatnonzero(bumps > self.threshold * self.roughness), block.shape[2])
+        y, x = np.argwhere(suspects)[pixel].T
 
-        far_left, left, top, right, far_right = (self._departure(block, *found, at) for at in range(-4, 5, 2))
-        height = abs(top - top.clip(np.minimum(left, right), np.maximum(left, right)))
-        found = found[:, height > LEAST_SHARPNESS * np.maximum(abs(left - far_left), abs(right - far_right))]
+        far_left, left, top, right, far_right = (
+            self._departure(block, y, x, band, at) for at in range(-4, 5, 2)
+        )
+        # At an end both shoulders are one band, which may itself be in a spike: look farther in as well.
+        is_at_end = (band < 2) | (band >= block.shape[2] - 2)
+        other = np.where(is_at_end, self._departure(block, y, x, band, 6), right)
+        height = top - top.clip(np.minimum(left, other), np.maximum(left, other))
+        slope = np.maximum(abs(left - far_left), abs(right - far_right))
+        is_sharp = abs(height) > np.maximum(LEAST_SHARPNESS * slope, self.threshold * self.roughness[band])
+        found, height = np.array([y, x, band, pixel])[:, is_sharp], height[is_sharp]
 
-        y, x, band = found
         rows, columns = found[:2, None] + NEIGHBOURS[..., None]
         is_there = np.pad(valid, 1)[rows + 1, columns + 1]
-        share = bumps[rows % block.shape[0], columns % block.shape[1], band] / bumps[y, x, band]
-        found = found[:, ~(is_there & (share > 0.25)).any(axis=0)]
+        around = rows % block.shape[0], columns % block.shape[1], found[2]
+        left, top, right = (self._departure(block, *around, at) for at in (-2, 0, 2))
+        is_shared = is_there & ((top - (left + right) / 2) / height > LEAST_SHARE)
+        y, x, band, pixel = found[:, ~is_shared.any(axis=0)]
 
-        (y, x), pixel = np.unique(found[:2], axis=1, return_inverse=True)
-        own_roughness = np.median(abs(bumps[y, x]), axis=1) / 0.6745
-        return found[:, abs(bumps[tuple(found)]) > self.threshold * own_roughness[pixel.ravel()]]
+        pixels, which = np.unique(pixel, return_inverse=True)
+        own_roughness = np.median(bumps[pixels] / self.roughness, axis=1)[which] / 0.6745
+        is_spike = bumps[pixel, band] > self.threshold * self.roughness[band] * own_roughness
+        return y[is_spike], x[is_spike], band[is_spike]
 
     def _departure(
         self, block: np.ndarray, y: np.ndarray, x: np.ndarray, band: np.ndarray, offset: int
@@ -95,8 +112,8 @@ class Despiker:
 
 def _bumps(spectra: np.ndarray) -> np.ndarray:
     """Each value less the mean of those two bands away on either side."""
-    around = np.zeros_like(spectra)
+    around = np.empty_like(spectra)
     np.add(spectra[..., :-4], spectra[..., 4:], out=around[..., 2:-2])
+    around[..., :2], around[..., -2:] = 2 * spectra[..., 2:4], 2 * spectra[..., -4:-2]
     around *= 0.5
-    around[..., :2], around[..., -2:] = spectra[..., 2:4], spectra[..., -4:-2]
     return np.subtract(spectra, around, out=around)

@@ -85,7 +85,7 @@ def _layers(rng: np.random.Generator) -> np.ndarray:
 
     height = SHAPE[0] / 2 - y + 0.3 * (x - SHAPE[1] / 2) + wave(2, 45)
     tops = (-5 + wave(1.5, 17), 4 + wave(0.5, 29), 8 + wave(0.5, 23))
-    return 1 + np.sum([height > top for top in tops], axis=0, dtype=np.int16)
+    return 1 + (height > np.array(tops)).sum(axis=0, dtype=np.int16)
 
 
 def _spectrum(bands: list[tuple[int, int, float]]) -> np.ndarray:

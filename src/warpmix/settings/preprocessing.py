@@ -9,6 +9,8 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     SerializerFunctionWrapHandler,
+    StrictBool,
+    StrictInt,
     model_serializer,
     model_validator,
 )
@@ -23,6 +25,8 @@ def _as_ranges(value: Any) -> Any:
 
 
 Ranges = Annotated[tuple[tuple[float, float], ...], BeforeValidator(_as_ranges), Field(min_length=1)]
+# In this order, so that `1e6`, which YAML reads as text, becomes a number.
+Option = Annotated[StrictBool | StrictInt | float | str, Field(union_mode="left_to_right")]
 
 
 class Despike(Section):
@@ -37,8 +41,8 @@ class Baseline(Section):
 
     method: str = "arpls"
     """A method of `pybaselines.Baseline`, such as `arpls`, `asls`, `modpoly`, `snip` or `rubberband`."""
-    options: dict[str, bool | int | float | str] = Field(default_factory=dict)
-    """The method's own parameters, such as `{lam: 1.0e+6}` or `{poly_order: 3}`."""
+    options: dict[str, Option] = Field(default_factory=dict)
+    """The method's own parameters, such as `{lam: 1e6}` or `{poly_order: 3}`."""
 
 
 class Savgol(Section):
@@ -123,6 +127,12 @@ class Preprocessing(Section):
     @classmethod
     def _take_list_as_steps(cls, values: Any) -> Any:
         return {"steps": values} if isinstance(values, list | tuple) else values
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sum(step.despike is not None for step in self.steps) > 1:
+            raise ValueError("`despike` is among the steps twice; remove one")
+        return self
 
     def all_steps(self) -> tuple[Step, ...]:
         """`steps`, with the default despiking in its place."""
