@@ -110,5 +110,5 @@ def _cell(row: list[str], column: int) -> str:
 
 
 def _composed(text: str) -> str:
-    """macOS stores an accent apart from its letter."""
-    return unicodedata.normalize("NFC", text)
+    """macOS stores an accent apart from its letter, and web pages leave no-break spaces."""
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")

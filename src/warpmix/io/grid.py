@@ -11,7 +11,7 @@ from warpmix.io import guards
 from warpmix.io.stored import Axis, Stored
 
 MAX_JITTER = 0.4
-"""How far a position may lie from its node, in steps."""
+"""How far, in steps, a position may lie from its node on a full grid; less on a sparse one."""
 MIN_COVERAGE = 0.1
 """The least share of a grid's nodes that must have been measured."""
 
@@ -23,6 +23,7 @@ class _Lattice(NamedTuple):
     start: float
     step: float
     size: int
+    jitter: float = 0.0
 
     @property
     def nodes(self) -> np.ndarray:
@@ -37,7 +38,8 @@ def on_grid(spectra: np.ndarray, x: Axis, y: Axis, band: Axis, **attrs: Any) -> 
     point_at = np.full(shape[:2], -1)
     point_at[rows.index, columns.index] = np.arange(len(spectra))
     if gaps := point_at.size - len(spectra):
-        attrs["notes"] = f"{gaps} of the {shape[0]} × {shape[1]} grid's positions were not measured."
+        note = f"{gaps} of the {shape[0]} × {shape[1]} grid's positions were not measured."
+        attrs["notes"] = f"{attrs.get('notes', '')}\n{note}".strip()
 
     def take(axis: int, part: slice) -> np.ndarray:
         key = (slice(None),) * axis + (part,)
@@ -60,8 +62,9 @@ def _place(x: np.ndarray, y: np.ndarray) -> tuple[_Lattice, _Lattice]:
             "export one spectrum for each position (one depth, one time)"
         )
     for rows, columns in [*_lines(x, y), *product(_lattices(y), _lattices(x))]:
-        is_dense = MIN_COVERAGE * rows.size * columns.size <= len(x) <= rows.size * columns.size
-        if is_dense and len(np.unique(rows.index * columns.size + columns.index)) == len(x):
+        coverage = len(x) / (rows.size * columns.size)
+        fits = MIN_COVERAGE <= coverage <= 1 and max(rows.jitter, columns.jitter) <= MAX_JITTER * coverage
+        if fits and len(np.unique(rows.index * columns.size + columns.index)) == len(x):
             return rows, columns
     raise InputError(
         "the positions fit no regular grid, or repeat within it; export a map or an even line scan"
@@ -83,7 +86,7 @@ def _lines(x: np.ndarray, y: np.ndarray) -> list[tuple[_Lattice, _Lattice]]:
 
 
 def _lattices(positions: np.ndarray) -> list[_Lattice]:
-    """The lattices that fit, coarsest first: ever smaller gaps are taken to part two nodes."""
+    """Lattices to try, coarsest first: ever smaller gaps are taken to part two nodes."""
     order = np.argsort(positions)
     gaps = np.diff(positions[order])
     found, n_groups = [], 1
@@ -97,9 +100,9 @@ def _lattices(positions: np.ndarray) -> list[_Lattice]:
         typical = np.quantile(spacings, 0.25, method="lower")
         steps = np.rint(spacings / np.mean(spacings[spacings < 1.5 * typical])).astype(int)
         index = np.concatenate([[0], np.cumsum(steps)])[group]
-        step, jitter = _fit_line(index, positions)
-        if np.abs(jitter).max() <= MAX_JITTER * step:
-            found.append(_Lattice(index, positions.mean() - step * index.mean(), step, int(index.max()) + 1))
+        step, offsets = _fit_line(index, positions)
+        start = positions.mean() - step * index.mean()
+        found.append(_Lattice(index, start, step, int(index.max()) + 1, np.abs(offsets).max() / step))
     return found
 
 

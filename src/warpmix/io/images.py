@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 import xarray as xr
@@ -140,6 +141,10 @@ def _notes(images: ImageSet, grid: tuple[int, int]) -> list[str]:
         )
     if len(types := sorted({run.dtype.name for run in images.runs})) > 1:
         notes.append(f"The images mix {' and '.join(types)} values, which were kept as stored.")
+    plain = {label: normalize("NFKC", label).casefold().strip(". ") for label in set(images.labels)}
+    counts = Counter(plain.values())
+    if alike := sorted(repr(label) for label in plain if counts[plain[label]] > 1):
+        notes.append(f"These classes are spelled nearly alike, and were kept apart: {guards.listed(alike)}.")
     if max(grid) > _LARGE_SIDE:
         notes.append(
             f"The images are {grid[0]} × {grid[1]} pixels; `max_side` would shrink them and save time."

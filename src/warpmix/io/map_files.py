@@ -9,9 +9,10 @@ from warpmix.errors import InputError
 from warpmix.io import guards
 from warpmix.io.arrays import read_arrays
 from warpmix.io.finding import find_array, long_axes, role_of
-from warpmix.io.number_tables import read_number_table
+from warpmix.io.number_tables import parse_numbers
 from warpmix.io.sources import existing, format_of
 from warpmix.io.stored import Stored
+from warpmix.io.text import read_text
 
 _ACCEPTED = "a picture, TIFF, ENVI, NetCDF, HDF5, MATLAB, NIfTI, .npy, .npz or text"
 
@@ -61,7 +62,7 @@ def _values(path: Path, shape: tuple[int, ...]) -> np.ndarray:
 
 def _text_map(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     """Less any empty columns at the sides, and a row and a column that merely count."""
-    values = read_number_table(path).values
+    values = parse_numbers(read_text(path).lower().replace("true", "1").replace("false", "0")).values
     while values.shape[1] > shape[1] and (empty := [c for c in (-1, 0) if np.isnan(values[:, c]).all()]):
         values = np.delete(values, empty[0], axis=1)
     if len(values) == shape[0] + 1 and (np.diff(values[0, -shape[1] :]) == 1).all():

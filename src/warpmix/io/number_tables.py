@@ -2,17 +2,16 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from warpmix.errors import InputError
-from warpmix.io.text import read_text
 
 _MISSING = (
     "",
@@ -21,6 +20,9 @@ _MISSING = (
     "NAN",
     "-nan",
     "NA",
+    "na",
+    "#n/a",
+    "none",
     "N/A",
     "n/a",
     "#N/A",
@@ -31,6 +33,7 @@ _MISSING = (
     "--",
     "?",
 )
+_NUMBER_LIKE = r"[-+(]?\d[\d.,' ]*[-)%]?"
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 15, 2000
 
 
@@ -51,21 +54,25 @@ class Layout(NamedTuple):
         if cell in _MISSING:
             return np.nan
         try:
-            is_foreign = "_" in cell or ("." in cell and self.decimal != ".")
+            is_foreign = "_" in cell or not cell.isascii() or ("." in cell and self.decimal != ".")
             return None if is_foreign else float(cell.replace(self.decimal, "."))
         except ValueError:
             return None
 
+    def words(self, line: str) -> dict[int, str]:
+        """The cells that are not numbers, by column."""
+        return {index: cell for index, cell in enumerate(self.cells(line)) if self.number(cell) is None}
+
     def text_columns(self, line: str) -> tuple[int, ...]:
-        return tuple(index for index, cell in enumerate(self.cells(line)) if self.number(cell) is None)
+        """A number in a form that we don't read, such as `1,234.5` or `(7)`, is a fault and not text."""
+        return tuple(
+            index for index, cell in self.words(line).items() if not re.fullmatch(_NUMBER_LIKE, cell)
+        )
 
     def width(self, line: str) -> int:
         if '"' in line:
             return len(self.cells(line))
         return len(line.split()) if self.separator == " " else line.count(self.separator) + 1
-
-
-_LAYOUTS = [Layout(separator, decimal) for separator in "\t;,| " for decimal in ".,"]
 
 
 @dataclass
@@ -74,16 +81,23 @@ class NumberTable:
     """The cells of the lines above the numbers."""
     values: np.ndarray
     """NaN for missing values, and throughout a column of text."""
+    text_columns: tuple[int, ...]
     layout: Layout
 
 
-def read_number_table(path: Path) -> NumberTable:
-    every_line = read_text(path).replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ").split("\n")
+def parse_numbers(text: str) -> NumberTable:
+    every_line = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ").split("\n")
     lines = [line for line in every_line if line.strip(' \t;,|"\x1a')]
     rows = [line for line in lines if not line.startswith("#")]
     lower_half = rows[len(rows) // 2 :]
     sample = lower_half[:: len(lower_half) // _SAMPLE_LINES + 1]
-    layout = max(_LAYOUTS, key=lambda layout: _count_numbers(layout, sample))
+    decimals = sorted(".,", key=text.count, reverse=True)  # Decides if the sample has only whole numbers.
+    layouts = (
+        Layout(separator, decimal)
+        for separator in "\t;,| "
+        for decimal in (".," if separator == "," else decimals)
+    )
+    layout = max(layouts, key=lambda layout: _count_numbers(layout, sample))
     if not _count_numbers(layout, sample):
         raise InputError(
             "it holds no table of numbers; separate them with tabs, commas, semicolons or spaces"
@@ -91,45 +105,55 @@ def read_number_table(path: Path) -> NumberTable:
     patterns = Counter((layout.width(line), layout.text_columns(line)) for line in reversed(sample))
     width, texts = patterns.most_common(1)[0][0]
 
-    def is_row(line: str) -> bool:
-        return layout.width(line) == width and layout.text_columns(line) == texts
+    def starts_as_row(line: str) -> bool:
+        """Whether the line has the body's width, and its first numbers where the body has them."""
+        leading = [column for column in range(width) if column not in texts][:2]
+        if layout.width(line) != width or set(leading) & set(layout.text_columns(line)):
+            return False
+        return any(layout.cells(line)[column] for column in leading) or not fault(line)
 
-    def refuse(line: str) -> InputError:
-        words = [layout.cells(line)[index] for index in layout.text_columns(line) if index not in texts]
-        fault = (
-            f"has {words[0][:40]!r} for a number" if words else f"has {layout.width(line)} cells, not {width}"
+    def fault(line: str) -> str | None:
+        if words := [cell for column, cell in layout.words(line).items() if column not in texts]:
+            return f"has {words[0][:40]!r} for a number; write plain numbers such as -1234{layout.decimal}5"
+        return (
+            None
+            if layout.width(line) == width
+            else f"has {layout.width(line)} cells, not {width}; correct it"
         )
-        return InputError(f"line {every_line.index(line) + 1} {fault}; correct or remove that line")
 
-    start = next(index for index, line in enumerate(lines) if is_row(line))
+    start = next(index for index, line in enumerate(lines) if starts_as_row(line) and line[0] != "#")
     body = [line for line in lines[start:] if not line.startswith("#")]
     while _count_numbers(layout, body[-1:]) == 0 and layout.width(body[-1].rstrip(layout.separator)) == 1:
         body.pop()  # A closing remark.
-    if uneven := next((line for line in body if layout.width(line) != width), None):
-        raise refuse(uneven)
-    try:
-        values = _parse(body, layout, width, texts)
-    except ValueError:
-        raise refuse(next(line for line in body if set(layout.text_columns(line)) - set(texts))) from None
-    return NumberTable([layout.cells(line.lstrip("#")) for line in lines[:start]], values, layout)
+    values = _parse(body, layout, width, texts)
+    if values is None:
+        line = next(filter(fault, body))
+        raise InputError(f"line {every_line.index(line) + 1} {fault(line)}")
+    return NumberTable([layout.cells(line.lstrip("#")) for line in lines[:start]], values, texts, layout)
 
 
 def _count_numbers(layout: Layout, lines: list[str]) -> int:
     numbers = (layout.number(cell) for line in lines for cell in layout.cells(line[:_SAMPLE_CHARACTERS]))
-    return sum(number is not None and number == number for number in numbers)
+    return sum(number is not None and not math.isnan(number) for number in numbers)
 
 
-def _parse(body: list[str], layout: Layout, width: int, texts: tuple[int, ...]) -> np.ndarray:
+def _parse(body: list[str], layout: Layout, width: int, texts: tuple[int, ...]) -> np.ndarray | None:
+    """None if a line is faulty."""
+    if set(map(layout.width, body)) != {width}:  # pandas would pad a short line.
+        return None
     numeric = [column for column in range(width) if column not in texts]
     values = np.full((len(body), width), np.nan)
-    values[:, numeric] = pd.read_csv(
-        io.BytesIO("\n".join(body).encode()),
-        sep=r"\s+" if layout.separator == " " else layout.separator,
-        decimal=layout.decimal,
-        header=None,
-        usecols=numeric,
-        dtype=float,
-        na_values=_MISSING,
-        skipinitialspace=True,
-    ).to_numpy()
+    try:
+        values[:, numeric] = pd.read_csv(
+            io.BytesIO("\n".join(body).encode()),
+            sep=r"\s+" if layout.separator == " " else layout.separator,
+            decimal=layout.decimal,
+            header=None,
+            usecols=numeric,
+            dtype=float,
+            na_values=_MISSING,
+            skipinitialspace=True,
+        )
+    except ValueError:
+        return None
     return values

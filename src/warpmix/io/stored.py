@@ -134,7 +134,10 @@ def variable_from(
     """A variable read from `source`: at once if it is small, and otherwise when it is used."""
     guards.VALUES.check(math.prod(shape))
     variable = lazy_variable(dims, shape, dtype, guards.reading(source)(read))
-    return xr.Variable(dims, variable.values) if variable.size <= LOADED_VALUES else variable
+    if variable.size <= LOADED_VALUES:
+        return xr.Variable(dims, variable.values)
+    read(slice(0, 1))  # A file that cannot be read at all is refused now.
+    return variable
 
 
 def _decoded(stored: np.ndarray, attrs: dict[str, Any], dtype: Any) -> np.ndarray:

@@ -3,12 +3,16 @@
 import bz2
 import gzip
 import lzma
+import math
 import zipfile
 from pathlib import Path
 from typing import IO, Any
 
 from warpmix.errors import InputError
 from warpmix.io import guards
+
+# Given more to choose from, the library often mistakes a short table, even in UTF-8, for another script.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
 
 
 def open_bytes(path: Path) -> IO[bytes]:
@@ -24,14 +28,14 @@ def open_bytes(path: Path) -> IO[bytes]:
 
 
 def read_text(path: Path) -> str:
-    """In any encoding, with newlines for line ends."""
+    """In Unicode or the Western encoding of Windows, with newlines for line ends."""
     from charset_normalizer import from_bytes
 
     with open_bytes(path) as file:
         file.seek(guards.TEXT_BYTES.most)  # Seeking unpacks without keeping anything.
         guards.TEXT_BYTES.check(guards.TEXT_BYTES.most + len(file.read(1)))
         file.seek(0)
-        decoded = from_bytes(file.read()).best()
-    if decoded is None:
+        text = str(from_bytes(file.read(), cp_isolation=_ENCODINGS, threshold=math.inf).best()).rstrip("\0")
+    if "\0" in text:
         raise InputError("this is not text; save it as UTF-8 or, if it is ENVI data, put its .hdr beside it")
-    return str(decoded).replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n")

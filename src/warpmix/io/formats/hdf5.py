@@ -27,8 +27,8 @@ def read_hdf5(path: Path) -> list[Stored]:
         outside += elsewhere
         for name, dataset in members.items():
             array = _stored(group, name, members)
-            if array.is_signal or dataset.ndim == 1 or dataset.id not in arrays:  # NeXus links its signal.
-                arrays[array.name if dataset.ndim == 1 else dataset.id] = array
+            key = array.name if dataset.ndim == 1 else dataset.id  # NeXus gives its signal several names.
+            arrays[key] = max(arrays.get(key, array), array, key=_how_well_described)
     if outside and all(len(array.shape) < 3 for array in arrays.values()):
         raise _lies_outside(outside)
     return list(arrays.values())
@@ -39,6 +39,10 @@ def refuse_other_files(path: Path) -> None:
     with h5py.File(path, "r", locking=False) as file:
         if outside := [name for _, _, elsewhere in _groups(file) for name in elsewhere]:
             raise _lies_outside(outside)
+
+
+def _how_well_described(array: Stored) -> tuple[bool, int]:
+    return array.is_signal, sum(axis.values is not None for axis in array.axes)
 
 
 def _lies_outside(files: list[str]) -> InputError:
@@ -59,12 +63,15 @@ def _groups(file: h5py.File) -> Iterator[tuple[h5py.Group, dict[str, h5py.Datase
                 seen.add(item.id)
                 pending.append(item)
             elif isinstance(item, h5py.Dataset) and item.shape:
-                sources = [source.file_name for source in item.virtual_sources()] if item.is_virtual else []
-                files = [*(other for other in sources if other != "."), *(e[0] for e in item.external or ())]
-                elsewhere += files
+                elsewhere += (files := _other_files(item))
                 if not files:
                     members[name] = item
         yield group, members, elsewhere
+
+
+def _other_files(dataset: h5py.Dataset) -> list[str]:
+    sources = [source.file_name for source in dataset.virtual_sources()] if dataset.is_virtual else []
+    return [name for name in sources if name != "."] + [name for name, _, _ in dataset.external or ()]
 
 
 def _follow(item: Any, path: str, depth: int = 0) -> Any:
@@ -141,7 +148,9 @@ def _named_axes(
 
 def _vector(dataset: h5py.Dataset | None, length: int) -> np.ndarray | None:
     """An axis's values; NeXus may give the edges of bins."""
-    if dataset is None or dataset.shape not in ((length,), (length + 1,)) or dataset.external:
+    if dataset is None or dataset.shape not in ((length,), (length + 1,)):
+        return None
+    if _other_files(dataset):
         return None
     guards.PIXELS.check(length)
     values = dataset[()]

@@ -26,7 +26,7 @@ def read_idx(path: Path) -> list[Stored]:
             raise InputError(
                 f"its shape is {labels.shape} for {images.shape[0]} images; replace or remove it"
             )
-        return [images, Stored.sliced("labels", labels.read())]
+        return [images, labels]
 
 
 def _array(name: str, path: Path) -> Stored:
@@ -35,16 +35,11 @@ def _array(name: str, path: Path) -> Stored:
         if zeros or code not in _TYPES:
             raise InputError("it does not begin as an IDX file does; if it is gzipped, end its name in .gz")
         shape, dtype = struct.unpack(f">{ndim}I", file.read(4 * ndim)), np.dtype(_TYPES[code])
-
-    def load() -> np.ndarray:
-        with open_bytes(path) as file:
-            file.seek(4 + 4 * ndim)
-            data = file.read(needed := math.prod(shape) * dtype.itemsize)
-            file.read(1)  # Reaching the end makes gzip test its checksum.
-        if len(data) < needed:
-            raise InputError(
-                f"the header calls for {needed} bytes of values, but {len(data)} follow; copy it again"
-            )
-        return np.frombuffer(data, dtype)
-
-    return Stored.whole(name, shape, dtype, load)
+        guards.VALUES_AT_ONCE.check(math.prod(shape))
+        data = file.read(needed := math.prod(shape) * dtype.itemsize)
+        file.read(1)  # Reaching the end makes gzip test its checksum.
+    if len(data) < needed:
+        raise InputError(
+            f"the header calls for {needed} bytes of values, but {len(data)} follow; copy it again"
+        )
+    return Stored.sliced(name, np.frombuffer(data, dtype).reshape(shape))

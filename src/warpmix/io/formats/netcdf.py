@@ -1,27 +1,30 @@
 """NetCDF, classic or on HDF5."""
 
 from pathlib import Path
+from typing import Any
 
 import netCDF4
 import xarray as xr
 
-from warpmix.errors import InputError
 from warpmix.io import guards
 from warpmix.io.stored import Axis, Stored
 
 
 def read_netcdf(path: Path) -> list[Stored]:
     with path.open("rb") as file:
-        is_classic = file.read(3) == b"CDF"
-    if not is_classic:
+        magic = file.read(4)
+    if magic in (b"CDF\1", b"CDF\2"):
+        from scipy.io import netcdf_file
+
+        netcdf_file(path, mmap=True).close()  # It fails on a short file, where netCDF4 would read zeros.
+    elif not magic.startswith(b"CDF"):
         from warpmix.io.formats.hdf5 import refuse_other_files
 
         refuse_other_files(path)
-    groups = xr.open_groups(
-        path, engine="netcdf4", decode_cf=False, cache=False, create_default_indexes=False
+    undecoded: Any = dict.fromkeys(
+        ("mask_and_scale", "decode_times", "decode_timedelta", "decode_coords"), False
     )
-    if is_classic and (needed := groups["/"].nbytes) > (found := path.stat().st_size):
-        raise InputError(f"the header calls for over {needed} bytes, but the file has {found}; copy it again")
+    groups = xr.open_groups(path, engine="netcdf4", cache=False, create_default_indexes=False, **undecoded)
     return [_stored(prefix, group, str(name)) for prefix, group in groups.items() for name in group.variables]
 
 

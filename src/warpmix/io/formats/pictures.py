@@ -17,24 +17,29 @@ def read_picture(path: Path) -> list[Stored]:
     """An array (y, x, channel) of grey or RGB, each with or without alpha."""
     with _open(path) as picture:
         guards.PIXELS.check(picture.width * picture.height)
-        mode, is_deep = _plain_mode(picture), _is_deep_colour(picture)
+        is_deep = picture.format == "PNG" and picture.tile[0].args in ("RGB;16B", "RGBA;16B")
+        mode = _plain_mode(picture)
         # Asking a PNG for EXIF data that it has not yet met would decode it.
         turn = picture.getexif().get(ExifTags.Base.Orientation) if "exif" in picture.info else None
+        turn = turn if turn in range(2, 9) else None
         size = picture.size if turn in (5, 6, 7, 8) else picture.size[::-1]
 
     def load() -> np.ndarray:
+        if is_deep and not turn:  # Pillow would keep 8 of the 16 bits.
+            from imagecodecs import png_decode
+
+            return png_decode(path.read_bytes())
         with _open(path) as picture:
             codec, arguments = picture.tile[0].codec_name, picture.tile[0].args
-            values = _pixels(picture, mode, turn)
-        if is_deep:
-            return values.astype("u2") << 8 | _low_bytes(path, mode, turn)
+            upright = ImageOps.exif_transpose(picture) if turn else picture
+            values = np.asarray(upright if upright.mode == mode else upright.convert(mode))
         if codec in ("ppm", "ppm_plain") and isinstance(
             arguments, tuple
         ):  # Pillow stretched to the full range.
             return np.rint(values * (arguments[-1] / (65535 if mode == "I" else 255)))
         return values
 
-    dtype = "u2" if is_deep else _WIDE_MODES.get(mode, "u1")
+    dtype = "u2" if is_deep and not turn else _WIDE_MODES.get(mode, "u1")
     axes = [Axis("y"), Axis("x"), Axis("channel")]
     return [Stored.whole("", (*size, Image.getmodebands(mode)), dtype, load, axes=axes)]
 
@@ -50,7 +55,6 @@ def palette_indices(path: Path) -> np.ndarray | None:
 
 
 def _open(path: Path) -> Any:
-    Image.preinit()
     return Image.open(path, formats=_DECODERS)
 
 
@@ -61,19 +65,3 @@ def _plain_mode(picture: Any) -> str:
     if picture.mode == "P":
         is_grey = not np.ptp(np.reshape(picture.getpalette(), (-1, 3)), axis=1).any()
     return ("L" if is_grey else "RGB") + ("A" if picture.has_transparency_data else "")
-
-
-def _pixels(picture: Image.Image, mode: str, turn: int | None) -> np.ndarray:
-    picture = ImageOps.exif_transpose(picture) if turn else picture
-    return np.asarray(picture if picture.mode == mode else picture.convert(mode))
-
-
-def _is_deep_colour(picture: Any) -> bool:
-    return picture.format == "PNG" and picture.tile[0].args in ("RGB;16B", "RGBA;16B")
-
-
-def _low_bytes(path: Path, mode: str, turn: int | None) -> np.ndarray:
-    """Of 16-bit colour Pillow keeps the high bytes; told the other byte order, it keeps the low ones."""
-    with _open(path) as picture:
-        picture.tile = [tile._replace(args=tile.args.replace("16B", "16L")) for tile in picture.tile]
-        return _pixels(picture, mode, turn)

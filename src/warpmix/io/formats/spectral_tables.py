@@ -10,35 +10,49 @@ from warpmix.errors import InputError
 from warpmix.io import guards
 from warpmix.io.finding import role_of, split_units
 from warpmix.io.grid import MIN_COVERAGE, on_grid
-from warpmix.io.number_tables import NumberTable, read_number_table
+from warpmix.io.number_tables import NumberTable, parse_numbers
 from warpmix.io.stored import Axis, Stored
+from warpmix.io.text import read_text
 
-_NUMBER = r"(?:(?<![\d])-)?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?"
+_NUMBER = r"(?:(?<!\d)-)?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
+_VALUE_NAME = r"intens|value|count|absorb|transm|reflect|signal"
+_Head = list[list[str]]
 
 
 def read_spectral_table(path: Path) -> Stored:
-    table = read_number_table(path)
-    width = table.values.shape[1]
-    while width > 1 and np.isnan(table.values[:, width - 1]).all() and not _is_named(table, width - 1):
-        width -= 1  # Lines that end in a separator.
-    head = [row for row in (_aligned(row, width) for row in table.head) if row]
-    values = table.values[:, :width]
-    while len(values) > 1 and np.isnan(values[0, 0]):  # Headings that are numbers, after an empty corner.
-        head.append(["" if np.isnan(value) else repr(float(value)) for value in values[0]])
-        values = values[1:]
-    if table.layout.decimal == ",":
-        head = [[re.sub(r"(?<=\d),(?=\d)", ".", cell) for cell in row] for row in head]
-    for arrangement in (_column_per_pixel, _row_per_value, _row_per_pixel):
-        if width >= 3 and (cube := arrangement(head, values)):
+    head, values = _headings_and_values(parse_numbers(read_text(path)))
+    if values.shape[1] >= 3:
+        if cube := _column_per_pixel(head, values):
             return cube
+        _refuse_stray_rows(head)
+        return _row_per_value(head, values) or _row_per_pixel(head, values)
     raise InputError(
         "the table does not give each spectrum a position; write x, y and a spectrum on each row under a row "
         "of wavenumbers, or x, y, wavenumber and value on each row"
     )
 
 
-def _is_named(table: NumberTable, column: int) -> bool:
-    return any(len(row) == column + 1 and row[column] and all(row[2:]) for row in table.head)
+def _headings_and_values(table: NumberTable) -> tuple[_Head, np.ndarray]:
+    """Both with the same columns: those of text, and empty ones without a heading, are left out."""
+    is_empty = np.isnan(table.values).all(axis=0)
+    width = len(is_empty)
+    while width > 1 and is_empty[width - 1] and not any(_names(row, width - 1) for row in table.head):
+        width -= 1
+    columns = [column for column in range(width) if column not in table.text_columns]
+    comma = r"(?<=\d),(?=\d)" if table.layout.decimal == "," else r"(?<=\d),(?=\d+$)"
+    rows = (_aligned([re.sub(comma, ".", cell) for cell in row], width) for row in table.head)
+    head, values = [[row[column] for column in columns] for row in rows if row], table.values[:, columns]
+    if not head and _has_corner_of_zeros(values):
+        values[0, :2] = np.nan
+    n_headings = int(np.argmax(~np.isnan(values[:4, 0])))  # Headings that are numbers, after an empty corner.
+    head += [
+        ["" if np.isnan(value) else repr(value) for value in row] for row in values[:n_headings].tolist()
+    ]
+    return head, values[n_headings:]
+
+
+def _names(row: list[str], column: int) -> bool:
+    return len(row) > column and all(row[2 : column + 1])
 
 
 def _aligned(row: list[str], width: int) -> list[str] | None:
@@ -48,42 +62,54 @@ def _aligned(row: list[str], width: int) -> list[str] | None:
         return filled
     if len(row) >= width and len(filled) > 1 and not any(row[width:]):
         return row[:width]
-    is_short = width - 2 <= len(filled) < width and all(
-        re.fullmatch(_NUMBER, c.replace(",", ".")) for c in filled
-    )
-    return [""] * (width - len(filled)) + filled if is_short else None
+    lacks_corner = width - 2 <= len(filled) < width and ({"x", "y"} <= set(filled) or _are_numbers(filled))
+    return [""] * (width - len(filled)) + filled if lacks_corner else None
 
 
-def _column_axis(head: list[list[str]], column: int) -> Axis:
+def _has_corner_of_zeros(values: np.ndarray) -> bool:
+    """Whether the first row is two zeros and then wavenumbers, which unlike spectra only rise or fall."""
+    is_monotone = np.abs(np.sign(np.diff(values[:4, 2:])).sum(axis=1)) == values.shape[1] - 3
+    return values.shape[1] > 5 and not values[0, :2].any() and is_monotone[0] and not is_monotone[1:].any()
+
+
+def _refuse_stray_rows(head: _Head) -> None:
+    for row in head:
+        if _are_numbers(row[1:]):
+            start = ", ".join(row[:3])
+            raise InputError(
+                f"the row that begins {start!r} has no position or wavenumber; correct or remove it"
+            )
+
+
+def _column_axis(head: _Head, column: int) -> Axis:
     """The name and units above a column: `x (µm)`, or `x` over `µm`."""
-    cells = [
-        row[column].lstrip("#") for row in head if row[column] and not re.fullmatch(_NUMBER, row[column])
-    ]
-    named = next((index for index, cell in enumerate(cells) if role_of(Axis(split_units(cell)[0]))), 0)
+    cells = [row[column].lstrip("#") for row in head if row[column] and not _are_numbers([row[column]])]
+    named = max((index for index, cell in enumerate(cells) if role_of(Axis(split_units(cell)[0]))), default=0)
     name, units = split_units(cells[named]) if cells else ("", "")
     return Axis(name, units=units or "".join(cells[named + 1 : named + 2]).strip("()[]"))
 
 
-def _columns_by_role(head: list[list[str]], width: int) -> dict[str | None, int]:
+def _columns_by_role(head: _Head, width: int) -> dict[str | None, int]:
     return {role_of(_column_axis(head, column)): column for column in reversed(range(width))}
 
 
-def _column_per_pixel(head: list[list[str]], values: np.ndarray) -> Stored | None:
+def _column_per_pixel(head: _Head, values: np.ndarray) -> Stored | None:
     """The first column is the spectral axis. Positions are rows of their own, or part of each name."""
-    by_role = {role_of(Axis(split_units(row[0])[0])): row for row in head if _are_numbers(row[1:])}
-    unnamed = [row for row in head if not row[0] and _are_numbers(row[1:])]
-    rows = [by_role["x"], by_role["y"]] if {"x", "y"} <= set(by_role) else unnamed
-    others = [row for row in head if not _are_numbers(row[1:])]
+    numeric, worded = ([row for row in head if _are_numbers(row[1:]) == flag] for flag in (True, False))
+    by_role = {role_of(Axis(split_units(row[0])[0])): row for row in numeric}
+    rows = [by_role["x"], by_role["y"]] if {"x", "y"} <= set(by_role) else [r for r in numeric if not r[0]]
     if len(rows) == 2:
         x, y = (Axis("", np.array(row[1:], float), split_units(row[0])[1]) for row in rows)
-    elif positions := next(filter(None, (_positions_in(row[1:]) for row in others)), None):
-        x, y = positions
+    elif positions := next(filter(None, (_positions_in(row[1:]) for row in worded)), None):
+        (x, y), rows = positions, []
     else:
         return None
-    band = replace(_column_axis(others, 0), values=values[:, 0])
-    if role_of(Axis(band.name)) != "band":
-        band = replace(band, name="")
-    units = others[-1][1] if len(others) > 1 and len(set(others[-1][1:])) == 1 else ""
+    _refuse_stray_rows([row for row in numeric if row not in rows and not re.fullmatch(r"\D+", row[0])])
+    if not np.isfinite(values[:, 0]).all():
+        raise InputError("a row has no wavenumber in the first column; correct or remove it")
+    band = _column_axis(worded, 0)
+    band = Axis(band.name if role_of(Axis(band.name)) == "band" else "", values[:, 0], band.units)
+    units = worded[-1][1] if len(worded) > 1 and len(set(worded[-1][1:])) == 1 else ""
     return on_grid(values[:, 1:].T, x, y, band, units=units)
 
 
@@ -97,61 +123,59 @@ def _positions_in(names: list[str]) -> tuple[Axis, Axis] | None:
     return (second, first) if y_leads else (first, second)
 
 
-def _row_per_value(head: list[list[str]], values: np.ndarray) -> Stored | None:
+def _row_per_value(head: _Head, values: np.ndarray) -> Stored | None:
     """Columns of x, y, wavenumber and value, in that order unless they are named."""
-    named = _columns_by_role(head, values.shape[1]) if values.shape[1] <= 6 else {}
-    if any(_are_numbers(row[2:]) for row in head):
+    if not (columns := _long_columns(head, values.shape[1])):
         return None
-    if {"x", "y", "band"} <= set(named):
-        columns = [named["x"], named["y"], named["band"]]
-    elif values.shape[1] == 4:
-        columns = [named["x"], named["y"], 2] if {named.get("x"), named.get("y")} == {0, 1} else [0, 1, 2]
-    else:
-        return None
-    last = max(set(range(values.shape[1])) - set(columns), default=None)
-    if last is None or np.isnan(values[:, columns]).any():
-        return None
-    x, y, band = (_column_axis(head, column) for column in columns)
-    positions, point = np.unique(values[:, columns[0]] + 1j * values[:, columns[1]], return_inverse=True)
-    bands, first_rows, band_index = np.unique(values[:, columns[2]], return_index=True, return_inverse=True)
+    x, y, band, value = (replace(_column_axis(head, column), values=values[:, column]) for column in columns)
+    if not np.isfinite([x.values, y.values, band.values]).all():
+        raise InputError("a row has no position or no wavenumber; correct or remove it")
+    positions, point = np.unique(x.values + 1j * y.values, return_inverse=True)
+    bands, first_rows, band_index = np.unique(band.values, return_index=True, return_inverse=True)
     if len(values) < MIN_COVERAGE * len(positions) * len(bands) or len(positions) == len(values):
         return None
-    guards.VALUES_AT_ONCE.check(len(positions) * len(bands))
     if np.bincount(point * len(bands) + band_index).max() > 1:
         raise InputError("positions repeat: some x, y and wavenumber have two values; export one for each")
     spectra = np.full((len(positions), len(bands)), np.nan)
-    spectra[point, band_index] = values[:, last]
+    spectra[point, band_index] = value.values
     order = slice(None, None, -1 if first_rows[0] > first_rows[-1] else 1)  # A falling axis stays falling.
     x, y = replace(x, values=positions.real), replace(y, values=positions.imag)
-    return on_grid(
-        spectra[:, order], x, y, replace(band, values=bands[order]), units=_column_axis(head, last).units
-    )
+    return on_grid(spectra[:, order], x, y, replace(band, values=bands[order]), units=value.units)
 
 
-def _row_per_pixel(head: list[list[str]], values: np.ndarray) -> Stored | None:
-    """Columns x and y, the first two unless they are named, and a column for each band."""
-    width = values.shape[1]
-    named = _columns_by_role(head, width)
-    is_named = {"x", "y"} <= set(named)
-    if not is_named and any(_are_numbers(row[1:]) for row in head):
+def _long_columns(head: _Head, width: int) -> list[int] | None:
+    """The columns of x, y, wavenumber and value."""
+    if not 4 <= width <= 8 or any(_are_numbers(row[-2:]) for row in head):
         return None
-    position_columns = [named["x"], named["y"]] if is_named else [0, 1]
-    columns = [column for column in range(width) if column not in position_columns]
-    band = Axis()
-    for row in head:
-        numbered = {
-            c: found[-1] for c in columns if (found := re.findall(_NUMBER, re.sub(r"cm\W*1", "", row[c])))
-        }
+    named = _columns_by_role(head, width)
+    if not {"x", "y", "band"} <= set(named):
+        return None if width > 4 else [1, 0, 2, 3] if named.get("x") == 1 else [0, 1, 2, 3]
+    columns = [named["x"], named["y"], named["band"]]
+    others = [column for column in range(width) if column not in columns]
+    likely = [c for c in others if re.search(_VALUE_NAME, _column_axis(head, c).name.lower())]
+    return [*columns, (likely or others[::-1])[0]]
+
+
+def _row_per_pixel(head: _Head, values: np.ndarray) -> Stored:
+    """Columns x and y, the first two unless they are named, and a column for each band."""
+    named = _columns_by_role(head, values.shape[1])
+    position_columns = [named["x"], named["y"]] if {"x", "y"} <= set(named) else [0, 1]
+    columns = [column for column in range(values.shape[1]) if column not in position_columns]
+    band, notes = Axis(), ""
+    for index, row in enumerate(head):
+        found = {c: re.findall(_NUMBER, re.sub(r"cm\W*1", "", row[c])) for c in columns}
+        numbered = {column: numbers[0] for column, numbers in found.items() if len(numbers) == 1}
         if 2 * len(set(numbered.values())) > len(columns):
-            columns, name = list(numbered), row[min(numbered)]
-            below = [other[columns[0]] for other in head[head.index(row) + 1 :]]
-            units = name.partition(numbered[columns[0]])[2].strip(" _()[]") or "".join(below[:1]).strip(
-                "()[]"
-            )
-            band = Axis("", np.array(list(numbered.values()), float), units if _is_spectral(units) else "")
+            if others := [repr(row[column]) for column in columns if column not in numbered]:
+                notes = f"Columns without a wavenumber were passed over: {guards.listed(others)}."
+            columns = list(numbered)
+            after = row[columns[0]].partition(numbered[columns[0]])[2]
+            below = (other[columns[0]] for other in head[index + 1 :])
+            units = next(filter(_is_spectral, (text.strip(" _()[]") for text in (after, *below))), "")
+            band = Axis("", np.array(list(numbered.values()), float), units)
             break
     x, y = (replace(_column_axis(head, column), values=values[:, column]) for column in position_columns)
-    return on_grid(values[:, columns], x, y, band)
+    return on_grid(values[:, columns], x, y, band, notes=notes)
 
 
 def _is_spectral(units: str) -> bool:

@@ -2,11 +2,15 @@
 
 import math
 import re
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
+from tifffile import PHOTOMETRIC
 
 from warpmix.errors import InputError
 from warpmix.io import guards
@@ -21,15 +25,47 @@ _UPRIGHT = {  # By the Orientation tag: whether to transpose, then the direction
 
 def read_tiff(path: Path) -> list[Stored]:
     """An array (page, y, x, channel) for each run of pages of one size. Thumbnails are passed over."""
+    file: Any
     with tifffile.TiffFile(path, _multifile=False) as file:
-        pages = [page for page in file.pages if not page.subfiletype & 0b101]  # type: ignore[union-attr]
+        pages = [_Page(path, page) for page in file.pages if not (page.is_reduced or page.is_mask)]
         _refuse_cut_chain(file)
-        runs: list[list[Any]] = []
-        for page in pages:
-            if not runs or (page.shape, page.dtype) != (runs[-1][0].shape, runs[-1][0].dtype):
-                runs.append([])
-            runs[-1].append(page)
-        return [_stored(path, file, run) for run in runs]
+        runs = groupby(pages, lambda page: (page.shape, page.stored.dtype))
+        return [_stored(file, list(run)) for _, run in runs]
+
+
+@dataclass
+class _Page:
+    path: Path
+    stored: Any
+
+    def __post_init__(self) -> None:
+        page = self.stored
+        guards.PIXELS.check(page.imagelength * page.imagewidth)
+        self.turn = _UPRIGHT.get(page.tags.valueof("Orientation"))
+        self.is_cmyk = page.photometric == PHOTOMETRIC.SEPARATED and page.samplesperpixel == 4
+        self.is_plain = page.is_final and not self.turn and not self.is_cmyk
+        size = (page.imagelength, page.imagewidth)[:: -1 if self.turn and self.turn[0] else 1]
+        self.shape = (*size, 3 if self.is_cmyk else page.samplesperpixel)
+
+    def take(self, axis: int, part: slice) -> np.ndarray:
+        """A slice of the page (y, x, channel); only that is read if the page is not compressed."""
+        page = self.stored
+        if not self.is_plain:
+            return self._decoded()[(slice(None),) * axis + (part,)]
+        dtype, has_planes = page.parent.byteorder + page.dtype.char, page.shaped[0] > 1
+        raw = Stored.raw("", self.path, page.dataoffsets[0], np.roll(self.shape, has_planes), dtype)
+        return np.moveaxis(raw.take((axis + 1) % 3, part), 0, 2) if has_planes else raw.take(axis, part)
+
+    def _decoded(self) -> np.ndarray:
+        guards.VALUES_AT_ONCE.check(math.prod(self.shape))
+        with closing(self.stored.parent.filehandle) as handle:
+            handle.open()
+            planes = self.stored.asarray(squeeze=False, maxworkers=1)[:, 0]
+        values = np.moveaxis(planes, 0, 2).reshape(*planes.shape[1:3], -1)
+        if self.is_cmyk:
+            values = np.rint(~values[..., :3] / np.iinfo(values.dtype).max * ~values[..., 3:])
+        transposes, down, across = self.turn or (False, 1, 1)
+        return (values.swapaxes(0, 1) if transposes else values)[::down, ::across]
 
 
 def _refuse_cut_chain(file: Any) -> None:
@@ -39,58 +75,35 @@ def _refuse_cut_chain(file: Any) -> None:
         raise InputError(f"the file is cut short after {len(file.pages)} pages; copy it again")
 
 
-def _stored(path: Path, file: Any, pages: list[Any]) -> Stored:
-    first, name = pages[0], f"page {pages[0].index + 1}"
-    guards.PIXELS.check(first.imagelength * first.imagewidth)
-    transposes, down, across = _UPRIGHT.get(first.tags.valueof("Orientation"), (False, 1, 1))
-    size = (first.imagewidth, first.imagelength) if transposes else (first.imagelength, first.imagewidth)
-    is_palette = first.photometric == tifffile.PHOTOMETRIC.PALETTE and not file.is_imagej
-    spatial, attrs = _spatial_axes(file, first, *size)
-    if is_palette:
-        attrs["palette"] = (first.colormap.T >> (8 if first.colormap.max() > 255 else 0)).astype("u1")
+def _stored(file: Any, pages: list[_Page]) -> Stored:
+    first, series = pages[0].stored, file.series[0]
+    if sum(n > 1 for n in series.shape) > sum(n > 1 for n in series.keyframe.shape) + 1:
+        raise InputError(f"it is a stack of volumes, {series.axes} {series.shape}; save one channel or slice")
+    count = series.size // first.size if series.is_truncated else len(pages)  # As ImageJ writes past 4 GB.
+    name, shape = f"page {first.index + 1}", (count, *pages[0].shape)
+    spatial, attrs = _spatial_axes(file, first, *shape[1:3])
     attrs["missing_value"] = [float(value) for value in first.tags.valueof("GDAL_NODATA", "").split()]
-    count = len(pages)
-    if len(file.pages) == 1 and file.is_imagej:  # Past 4 GB, ImageJ describes only the first page.
-        count = file.imagej_metadata.get("images", 1)
-    shape = (count, *size, first.samplesperpixel)
-    is_plain = not transposes and down == across == 1 and first.is_final
+    if first.photometric == PHOTOMETRIC.PALETTE and not file.is_imagej:
+        attrs["palette"] = (first.colormap.T >> (8 if first.colormap.max() > 255 else 0)).astype("u1")
+    if first.photometric == PHOTOMETRIC.MINISWHITE and first.bitspersample == 1:  # A scan: 1 is ink.
+        attrs |= {"scale_factor": -1, "add_offset": 1}
+    axes = [_page_axis(file, count), *spatial, Axis()]
+    if count > 1 and series.axes.startswith("YX"):
+        axes = [Axis("y"), Axis("x"), Axis(), Axis()]
     if count > len(pages):
-        array = Stored.raw(name, path, first.dataoffsets[0], shape, file.byteorder + first.dtype.char)
-        array.axes, array.attrs = [_page_axis(file, count), *spatial, Axis()], attrs
-        return array
-
-    def read_page(page: Any, axis: int, part: slice) -> np.ndarray:
-        if is_plain and page.is_final:
-            planes = page.shaped[0] > 1
-            stored = (page.shaped[0], *size) if planes else (*size, page.shaped[4])
-            raw = Stored.raw(name, path, page.dataoffsets[0], stored, file.byteorder + page.dtype.char)
-            return np.moveaxis(raw.take((axis + 1) % 3, part), 0, 2) if planes else raw.take(axis, part)
-        values = _decode(path, page)
-        values = (values.swapaxes(0, 1) if transposes else values)[::down, ::across]
-        return values[(slice(None),) * axis + (part,)]
+        dtype = file.byteorder + first.dtype.char
+        return Stored.raw(name, pages[0].path, first.dataoffsets[0], shape, dtype, axes=axes, attrs=attrs)
 
     def take(axis: int, part: slice) -> np.ndarray:
-        chosen, within = (pages[part], (0, slice(0, size[0]))) if axis == 0 else (pages, (axis - 1, part))
+        chosen, within = (pages[part], (0, slice(0, shape[1]))) if axis == 0 else (pages, (axis - 1, part))
         result = np.empty((*shape[:axis], part.stop - part.start, *shape[axis + 1 :]), first.dtype)
         for index, page in enumerate(chosen):
-            result[index] = read_page(page, *within)
+            result[index] = page.take(*within)
         return result
 
-    chunks = (1, 1, 1, 1) if is_plain else (1, *shape[1:])
-    return Stored(name, shape, first.dtype, take, [_page_axis(file, count), *spatial, Axis()], attrs, chunks)
-
-
-def _decode(path: Path, page: Any) -> np.ndarray:
-    """One page as (y, x, channel). Pillow has the codecs, such as LZW, that tifffile lacks by itself."""
-    guards.VALUES_AT_ONCE.check(math.prod(page.shape))
-    if page.compression in tifffile.TIFF.DECOMPRESSORS and page.predictor != 3:
-        values = page.asarray(squeeze=False, maxworkers=1)[:, 0]
-        return np.moveaxis(values, 0, 2).reshape(*values.shape[1:3], -1)
-    from PIL import Image
-
-    with Image.open(path, formats=["TIFF"]) as picture:
-        picture.seek(page.index)
-        return np.asarray(picture).reshape(page.imagelength, page.imagewidth, page.samplesperpixel)
+    return Stored(
+        name, shape, first.dtype, take, axes, attrs, (1, 1 if pages[0].is_plain else shape[1], *shape[2:])
+    )
 
 
 def _page_axis(file: Any, count: int) -> Axis:
