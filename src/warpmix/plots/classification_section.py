@@ -41,7 +41,7 @@ def classification_section(report: Report, classification: xr.Dataset) -> dict[s
 
     with report.figure("errors", size=(4.6, 0.7 + 0.3 * len(rows))) as ax:
         plot_errors(ax, classification, published)
-    counts = classification["confusion"].sel(method=best["method"]).values
+    counts = classification["confusion"].sel({"method": best["method"]}).values
     classes = classification["true"].values.tolist()
     with report.figure("confusion", size=(4.6, 3.8)) as ax:
         plot_shares(ax, counts, classes, classes)
