@@ -11,8 +11,8 @@ from warpmix.plots.tables import plot_errors, plot_shares
 METHODS = {
     "naive": "Nearest naive mean",
     "svm": "Support vector machine on the pixels",
-    "warping": "Nearest template under the warping distance",
-    "warping_clustered": "The same, with clusters within each class",
+    "warping": "Nearest template, after warping",
+    "warping_clustered": "The same, with clusters in each class",
     "warpmix": "The default classifier",
 }
 PUBLISHED_DIGIT_ERRORS = {"naive": 0.302, "svm": 0.213, "warping": 0.153, "warping_clustered": 0.086}

@@ -25,7 +25,7 @@ from warpmix.plots.tables import plot_distances, plot_rounds
 MOST_GROUPS = 20
 MOST_FARTHEST = 8
 MOST_CLUSTERS = 20
-MOST_MEMBERS = 12
+MOST_MEMBERS = 10
 THUMBNAIL_PIXELS = 128
 
 NAIVE_RMSE, TEMPLATE_RMSE, REMOVED = "RMSE of the naive mean", "RMSE of the template", "Variance removed (%)"
@@ -92,7 +92,7 @@ def _headline(template: xr.Dataset, scores: dict[str, float], classification: di
     if classification:
         best = classification["best"]
         error = percent(best["error"])
-        return f"{what}: the best classifier, {best['method']}, gets {error} of held-out images wrong."
+        return f"{what}: the best classifier, {best['method']}, has a test error of {error}."
     if TEMPLATE_RMSE in scores:
         ours, naive = number(scores[TEMPLATE_RMSE]), number(scores[NAIVE_RMSE])
         return f"{what}: its RMS error is {ours}, against {naive} for the naive mean."
