@@ -40,7 +40,7 @@ class Structure:
 
     def least_count(self, d: int) -> int:
         """The fewest pixels of a class that determine its own parameters."""
-        if self.shape == "V" and self.basis != "I" or self.basis == "V":
+        if (self.shape == "V" and self.basis != "I") or self.basis == "V":
             return d + 1
         return 2 if "V" in (self.volume, self.shape) else 1
 
@@ -72,7 +72,7 @@ class Structure:
         return gaussians
 
     def _is_coupled(self) -> bool:
-        shares_a_part = self.shape == "E" and self.volume == "V" or self.basis == "E" and self.shape != "E"
+        shares_a_part = (self.shape == "E" and self.volume == "V") or (self.basis == "E" and self.shape != "E")
         return shares_a_part or self.means == "E"
 
     def _bases(self, scatters: np.ndarray, current: Gaussians | None) -> np.ndarray:

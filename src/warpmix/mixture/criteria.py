@@ -29,6 +29,7 @@ class Criterion(NamedTuple):
         """The criterion of one fit's scores, or of a table of them. Lower is better."""
         spatial = scores["proportion_dimension"]
         penalty = self.lambda_0 * spatial + self.lambda_1 * (scores["dimension"] - spatial)
+        penalty = penalty + scores["border_cost"]
         return penalty - scores["log_likelihood"] + (self.name == "icl") * scores["entropy"]
 
 

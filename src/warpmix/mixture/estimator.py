@@ -15,7 +15,7 @@ from warpmix.mixture.em import DegenerateFitError, Fit, Model, Start
 from warpmix.mixture.expectation import Pixels
 from warpmix.mixture.gaussians import Gaussians
 from warpmix.mixture.maps import label_map
-from warpmix.mixture.starts import Starts
+from warpmix.mixture.starts import Starts, pilot_run
 from warpmix.mixture.sweep import model_for, scores
 from warpmix.parallel import serial_blas
 from warpmix.settings.cubes import CubeSettings, Sweep
@@ -137,7 +137,8 @@ class SpatialMixture(ClusterMixin, BaseEstimator):
             spread = Structure.named("VVV").maximise(overall, model.floor, None, self.tol)
             gaussians = Gaussians(model.structure.known["means"], *(part.repeat(k, 0) for part in spread[1:]))
             return Start(*model.decode(gaussians, 1, self.tol)[:2])
-        start = Starts(pixels, [k], self.random_state, self.variance_floor)(k)
+        starts = Starts(pixels, [k], self.random_state, self.variance_floor)(k)
+        start = pilot_run(replace(model, structure=Structure.named("EEE")), starts, self.tol)
         if start is None:
             raise DegenerateFitError
         return start

@@ -1,16 +1,10 @@
-"""From the posteriors of Gaussians to maps of classes."""
+"""From a fit to maps of classes."""
 
 import numpy as np
 import xarray as xr
 
 from warpmix.mixture.em import Fit
-from warpmix.mixture.starts import pooled_posterior
-
-
-def numbered_by_size(posterior: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """Each Gaussian's class, from 0, by falling number of pixels."""
-    sizes = np.bincount(label_map(pooled_posterior(posterior, groups)).ravel(), minlength=groups.max() + 2)
-    return np.argsort(-sizes[1:], kind="stable").argsort()[groups]
+from warpmix.mixture.gaussians import Gaussians, Moments
 
 
 def label_map(posterior: np.ndarray) -> np.ndarray:
@@ -22,20 +16,33 @@ def label_map(posterior: np.ndarray) -> np.ndarray:
     return labels
 
 
-def class_maps(fit: Fit, classes: np.ndarray, features: xr.Dataset) -> xr.Dataset:
-    """`labels`, `posterior`, and a tree's `partition`; `classes` holds each Gaussian's class, from 0."""
-    posterior = pooled_posterior(fit.posterior, classes)
-    labels = label_map(posterior)
-    posterior[:, labels == 0] = np.nan
+def class_sizes(posterior: np.ndarray) -> np.ndarray:
+    return np.bincount(label_map(posterior).ravel(), minlength=len(posterior) + 1)[1:]
+
+
+def by_falling_size(fit: Fit) -> Fit:
+    """`fit` with its posteriors, moments and Gaussians in that order."""
+    order = np.argsort(-class_sizes(fit.posterior), kind="stable")
+    return fit._replace(
+        posterior=fit.posterior[order],
+        moments=Moments(*(part[order] for part in fit.moments)),
+        gaussians=Gaussians(*(part[order] for part in fit.gaussians)),
+    )
+
+
+def class_maps(fit: Fit, features: xr.Dataset) -> xr.Dataset:
+    """`labels`, `posterior` and a tree's `partition`, on the coordinates of `features`."""
+    labels = label_map(fit.posterior)
+    posterior = np.where(labels[..., None] > 0, np.moveaxis(fit.posterior, 0, 2), np.nan)
     maps = xr.Dataset(
         {
             "labels": (("y", "x"), labels, {"long_name": "Class; 0 is no data"}),
-            "posterior": (("y", "x", "class"), np.moveaxis(posterior, 0, 2), {"long_name": "Probability"}),
+            "posterior": (("y", "x", "class"), posterior, {"long_name": "Probability of the class"}),
         },
         {
             "y": features["y"].variable,
             "x": features["x"].variable,
-            "class": ("class", np.arange(1, len(posterior) + 1), {"long_name": "Class"}),
+            "class": ("class", np.arange(1, len(fit.posterior) + 1), {"long_name": "Class"}),
         },
     )
     if fit.prior.partition is not None:

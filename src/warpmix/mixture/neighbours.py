@@ -10,6 +10,9 @@ from warpmix.mixture.prior import Prior, Proportions
 
 STRONGEST = 1.5
 LARGEST_STEP = 0.5
+# A pixel's own data come back to it through its neighbours, so patches of mere noise raise the mean-field
+# likelihood. Against that, each vote for another class costs this share of β: about β / 2 a pixel of border.
+DISSENT_COST = 1 / 12
 
 
 class Potts(NamedTuple):
@@ -26,13 +29,14 @@ class Neighbours(Proportions):
         k = len(posterior)
         offsets, strength = previous.parameters if previous else (np.zeros(k), self.penalty or LARGEST_STEP)
         weights, expected = np.empty_like(posterior), np.zeros(k)
-        slope, curvature = _potts(posterior, self.valid, F(offsets), F(strength), weights, expected)
+        slope, curvature, dissent = _potts(posterior, self.valid, F(offsets), F(strength), weights, expected)
+        cost = DISSENT_COST * strength * dissent
         offsets = offsets + np.clip(np.log(counts / expected), -1, 1)
         if not self.penalty:
             step = np.clip(slope / (curvature + 1e-3), -LARGEST_STEP, LARGEST_STEP)
             strength = np.clip(strength + step, 0, STRONGEST)
         dimension = k - 1 + (k > 1 and not self.penalty)
-        return Prior(weights, dimension, parameters=Potts(offsets - offsets.max(), float(strength)))
+        return Prior(weights, dimension, cost, parameters=Potts(offsets - offsets.max(), float(strength)))
 
 
 @kernel
@@ -43,28 +47,31 @@ def _potts(
     strength: np.float32,
     weights: np.ndarray,
     expected: np.ndarray,
-) -> tuple[float, float]:
+) -> tuple[float, float, float]:
     """Fill `weights`, and add their sums over the map to `expected`.
 
-    Returns the slope in β of Σ_i Σ_k P_k^i ln π_k(x_i), which is Σ (P - π) s, and its curvature, Σ Var_π(s).
+    Returns the slope in β of Σ_i Σ_k P_k^i ln π_k(x_i), which is Σ (P - π) s; its curvature, Σ Var_π(s); and
+    the votes for other classes, Σ (1 - P) s.
     """
     n_classes, height, width = posterior.shape
     columns, blank = np.zeros(width + 2, np.float32), np.zeros(width, np.float32)
     total, first, second = np.empty(width, F), np.empty(width, F), np.empty(width, F)
     votes = np.empty(width, F)
-    slope, curvature = 0.0, 0.0
+    slope, curvature, dissent = 0.0, 0.0, 0.0
     for y in range(height):
         for x in range(width):
             total[x], first[x], second[x] = 0, 0, 0
         for k in range(n_classes):
             above = posterior[k, y - 1] if y > 0 else blank
             below = posterior[k, y + 1] if y + 1 < height else blank
-            here, row, offset, agreement = posterior[k, y], weights[k, y], offsets[k], F(0)
+            here, row, offset = posterior[k, y], weights[k, y], offsets[k]
+            agreement, against = F(0), F(0)
             for x in range(width):
                 columns[x + 1] = above[x] + here[x] + below[x]
             for x in range(width):
                 votes[x] = columns[x] + columns[x + 1] + columns[x + 2] - here[x]
                 agreement += here[x] * votes[x]
+                against += (F(valid[y, x]) - here[x]) * votes[x]
             for x in range(width):
                 row[x] = exp(offset + strength * votes[x])
             for x in range(width):
@@ -72,6 +79,7 @@ def _potts(
                 first[x] += row[x] * votes[x]
                 second[x] += row[x] * votes[x] * votes[x]
             slope += agreement
+            dissent += against
         for x in range(width):
             total[x] = F(valid[y, x]) / total[x]
             mean = first[x] * total[x]
@@ -83,4 +91,4 @@ def _potts(
                 row[x] *= total[x]
                 mass += row[x]
             expected[k] += mass
-    return slope, curvature
+    return slope, curvature, dissent

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 import xarray as xr
-from scipy.linalg import eigh
+from scipy.fft import dct, dctn
+from scipy.linalg import eigh, eigvalsh
 
 from warpmix.lazy import row_blocks
 from warpmix.mixture.outliers import are_outliers, isolation, replace_outliers
@@ -13,7 +14,7 @@ from warpmix.parallel import serial_blas
 from warpmix.settings.cubes import Reduction
 
 CANDIDATES = 40
-EDGE_MARGIN = 1.1
+EDGE_MARGIN = 1.04
 LEAST_NOISE = 1e-4
 
 
@@ -116,11 +117,34 @@ def _principal_axes(
     )
     noise = np.maximum(noise, LEAST_NOISE * noise.max() or 1)
     scale = 1 / noise if spatial else np.full(n_bands, np.mean(noise**2) ** -0.5)
-    wanted = min(n_bands, max(least, min(CANDIDATES, n // 4)))
-    values, axes = eigh(covariance * np.outer(scale, scale), subset_by_index=(n_bands - wanted, n_bands - 1))
-    edge = EDGE_MARGIN * (1 + np.sqrt(n_bands / n)) ** 2
-    n_signals = n_bands if n_bands <= least else int(np.sum(values > edge))
-    return scale[:, None] * axes[:, ::-1], n_signals
+    covariance *= np.outer(scale, scale)
+    cosines = _useful_cosines(covariance, n, least) if spatial else np.eye(n_bands)
+    size = cosines.shape[1]
+    wanted = min(size, max(least, min(CANDIDATES, n // 4)))
+    values, axes = eigh(cosines.T @ covariance @ cosines, subset_by_index=(size - wanted, size - 1))
+    n_signals = n_bands if n_bands <= least else int(np.sum(values > _noise_edge(size, n)))
+    return scale[:, None] * (cosines @ axes[:, ::-1]), n_signals
+
+
+def _noise_edge(size: int, n: int) -> float:
+    """Marchenko and Pastur's largest eigenvalue for `n` samples of unit white noise, with a margin."""
+    return EDGE_MARGIN * (1 + np.sqrt(size / n)) ** 2
+
+
+def _useful_cosines(covariance: np.ndarray, n: int, least: int) -> np.ndarray:
+    """The slow cosines along the spectrum (band, cosine), halved while those left out hold only noise.
+
+    Fewer dimensions lower the noise's edge, which uncovers faint materials.
+    """
+    n_bands = size = len(covariance)
+    cosines = dct(np.eye(n_bands), norm="ortho")
+    rotated = dctn(covariance, norm="ortho")
+    while (half := size // 2) >= 2 * least:
+        rest = n_bands - half
+        if eigvalsh(rotated[half:, half:], subset_by_index=(rest - 1, rest - 1))[0] > _noise_edge(rest, n):
+            break
+        size = half
+    return cosines[:, :size]
 
 
 def _by_noise_fraction(scores: np.ndarray, usable: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from warpmix.mixture.reduction import apply_reduction, reduce_cube
 from warpmix.mixture.selection import select_model
 from warpmix.mixture.sweep import model_for, sweep_block
 from warpmix.parallel import serial_blas
-from warpmix.settings.cubes import CubeSettings, Sweep, gaussian_counts
+from warpmix.settings.cubes import CubeSettings, Sweep, swept_counts
 
 DIMS = ("y", "x", "band")
 
@@ -35,7 +35,7 @@ def segment(
 ) -> xr.Dataset:
     """Find the materials of a cube (y, x, band); the result is the workflow's `segmentation.nc`.
 
-    `n_classes` is a number or a range `{"min": 1, "max": 20}`. `mask` is non-zero at the pixels to use,
+    `n_classes` is a number or a range `{"min": 1, "max": 16}`. `mask` is non-zero at the pixels to use,
     and `reference` holds true labels to score against. `sections` are the config's `preprocessing`,
     `reduction`, `sweep` and `selection`.
     """
@@ -44,7 +44,7 @@ def segment(
     cube = _as_cube(cube)
     preprocessed = preprocess(cube, settings.preprocessing, mask)
     features = reduce_cube(preprocessed, settings.reduction, settings.seed)
-    block = sweep_block(features, gaussian_counts(settings.n_classes), settings.sweep, settings.seed)
+    block = sweep_block(features, swept_counts(settings.n_classes), settings.sweep, settings.seed)
     selection = select_model(features, [block], settings.n_classes, settings.sweep, settings.selection)
     return describe_classes(cube, preprocessed, selection, reference)
 
@@ -67,7 +67,7 @@ def apply_model(segmentation: xr.Dataset, cube: ArrayLike, *, mask: ArrayLike | 
     model = model_for(pixels, segmentation.attrs["structure"], penalty, settings)
     fit = model.decode(gaussians, settings.max_iter, settings.tol)
     notes = filter(None, (stage.attrs["notes"] for stage in (preprocessed, features)))
-    return class_maps(fit, segmentation["gaussian_class"].values - 1, features).assign_attrs(
+    return class_maps(fit, features).assign_attrs(
         {name: cube.attrs[name] for name in GEOREFERENCING if name in cube.attrs},
         title="Classes under a saved model",
         n_classes=segmentation.attrs["n_classes"],

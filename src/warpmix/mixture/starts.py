@@ -1,126 +1,141 @@
-"""Where EM starts: many small classes, found with the help of the map and then merged down to K.
+"""Where EM starts: many small classes, the atoms, found with the help of the map and merged down to K.
 
 One run of k-means with K centres would spend them on the large classes and lose the small ones.
 """
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
 import numpy as np
 
 from warpmix.mixture.covariances import Structure
-from warpmix.mixture.em import Start
+from warpmix.mixture.em import DegenerateFitError, Model, Start
 from warpmix.mixture.expectation import Pixels
-from warpmix.mixture.gaussians import Gaussians, Moments
+from warpmix.mixture.gaussians import Moments
+from warpmix.mixture.kmeans import kmeans
+from warpmix.mixture.maps import label_map
 from warpmix.mixture.neighbours import Neighbours
-from warpmix.mixture.prior import Prior
-from warpmix.mixture.smoothing import local_mean
+from warpmix.mixture.smoothing import border_lengths, local_mean
+from warpmix.parallel import map_threads
 
 ATOMS = 32
-SPARE = 8
-PASSES = (0, 2)
-STEPS = 8
-SAMPLE = 12_000
-PILOT = "EEE"
-SHRINK = 0
+SPARE_ATOMS = 8
+SMOOTHING_PASSES = (0, 2)
+ATOM_STEPS = 8
+FEW_CLASSES = 6
+PILOT_STEPS = 8
+
+
+class Atoms(NamedTuple):
+    posterior: np.ndarray
+    moments: Moments
+    log_likelihood: float
+
+
+class Pairs(NamedTuple):
+    """Every pair of classes that could merge."""
+
+    size: np.ndarray
+    """n_a n_b / (n_a + n_b)"""
+    squares: np.ndarray
+    """The squared difference of their means (pair, axis), along the axes of the common covariance."""
+    variances: np.ndarray
+    """The common covariance's eigenvalues."""
+    border: np.ndarray
+    """The length of their common border, in pixels."""
 
 
 class Starts:
-    """The start for each K. It depends on the features, K and the seed alone."""
+    """The candidate starts for each K of `ks`. They depend on the features, K and the seed alone."""
 
-    def __init__(self, pixels: Pixels, ks, seed: int, variance_floor: float) -> None:
-        self.pixels, self.seed, self.floor = pixels, seed, variance_floor * pixels.variance
-        self._trees = {}
-        for n_atoms in {_atom_count(k) for k in ks}:
-            candidates = [self._atoms(n_atoms, passes) for passes in PASSES]
-            _, posterior, moments = max(candidates, key=lambda candidate: candidate[0])
-            self._trees[n_atoms] = posterior, moments, merge_order(moments, self.floor)
+    def __init__(self, pixels: Pixels, ks: Sequence[int], seed: int, variance_floor: float) -> None:
+        floor = variance_floor * pixels.variance
+        self._atoms = {n: _atom_sets(pixels, n, seed, floor) for n in {_atom_count(k) for k in ks}}
+        recipes = {recipe for k in ks for recipe in _recipes(k)}
+        self._trees = {(n, i, cost): _merge_tree(self._atoms[n][i], cost, floor) for n, i, cost in recipes}
 
-    def __call__(self, k: int) -> Start | None:
-        posterior, moments, groupings = self._trees[_atom_count(k)]
-        if k > len(groupings):
-            return None
-        groups = groupings[k - 1]
-        return Start(pooled_posterior(posterior, groups), moments.pooled(groups))
-
-    def _atoms(self, n_atoms: int, passes: int) -> tuple[float, np.ndarray, Moments]:
-        pixels = self.pixels
-        points = local_mean(pixels.scaled_map(), pixels.valid, passes)[pixels.valid]
-        labels = np.full(pixels.valid.shape, -1)
-        labels[pixels.valid] = kmeans(points, n_atoms, np.random.default_rng(self.seed))
-        posterior = (labels == np.unique(labels[pixels.valid])[:, None, None]).astype(np.float32)
-        moments, prior = pixels.moments(posterior), None
-        for _ in range(STEPS):
-            gaussians = Structure.named(PILOT).maximise(moments, self.floor, None, 1e-3)
-            prior = Neighbours(pixels.valid).update(posterior, moments.counts, prior)
-            posterior, moments, log_likelihood = pixels.expect(gaussians, prior.weights)
-        return log_likelihood, posterior, moments
+    def __call__(self, k: int) -> Iterator[Start]:
+        """There is none if the features do not fall into `k` parts."""
+        for n, i, cost in _recipes(k):
+            atoms, groups = self._atoms[n][i], self._trees[n, i, cost].get(k)
+            if groups is not None:
+                posterior = np.zeros((k, *atoms.posterior.shape[1:]), np.float32)
+                for group, part in zip(groups, atoms.posterior, strict=True):
+                    posterior[group] += part
+                yield Start(posterior, atoms.moments.pooled(groups))
 
 
-def pooled_posterior(posterior: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    pooled = np.zeros((groups.max() + 1, *posterior.shape[1:]), np.float32)
-    for group, part in zip(groups, posterior, strict=True):
-        pooled[group] += part
-    return pooled
-
-
-def kmeans(points: np.ndarray, k: int, rng: np.random.Generator) -> np.ndarray:
-    sample = points if len(points) <= SAMPLE else points[rng.choice(len(points), SAMPLE, replace=False)]
-    parts = [_halves(sample)]
-    while len(parts) < k and max(part[0] for part in parts) > 0:
-        _, whole, side = parts.pop(int(np.argmax([part[0] for part in parts])))
-        parts += [_halves(whole[side]), _halves(whole[~side])]
-    centres = np.array([whole.mean(0) for _, whole, _ in parts])
-    for _ in range(5):
-        labels = _nearest(sample, centres)
-        counts = np.bincount(labels)
-        sums = np.array([np.bincount(labels, column) for column in sample.T]).T
-        centres = (sums[counts > 0] / counts[counts > 0, None]).astype(np.float32)
-    return _nearest(points, centres)
-
-
-def _halves(points: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    """The best cut across the principal axis: the fall in the sum of squares, the points, and their sides."""
-    centred, n = points - points.mean(0), len(points)
-    position = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
-    ordered, sizes = np.sort(position), np.arange(1, n)
-    if ordered[0] == ordered[-1]:
-        return 0.0, points, position > 0
-    gains = np.cumsum(ordered[:-1], dtype=float) ** 2 * n / (sizes * (n - sizes)) * (np.diff(ordered) > 0)
-    return gains.max(), points, position > ordered[gains.argmax()]
-
-
-def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return (points @ centres.T - (centres**2).sum(1) / 2).argmax(1)
-
-
-def merge_order(moments: Moments, floor: float) -> list[np.ndarray]:
-    """Each class's group when 1, 2, ... are left; each merge loses the least likelihood."""
-    groups = np.arange(len(moments.counts))
-    d = moments.means.shape[1]
-    common = moments.scatters.sum(0) / moments.counts.sum() + floor * np.eye(d)
-    groupings = [groups]
-    while groups.max():
-        n, means, scatters = moments.pooled(groups)
-        a, b = np.triu_indices(len(n), 1)
-        shift = means[a] - means[b]
-        between = (n[a] * n[b] / (n[a] + n[b]))[:, None, None] * shift[:, :, None] * shift[:, None, :]
-
-        def cost(n, scatter):
-            w = SHRINK * d
-            return (n + w) * np.linalg.slogdet((scatter + w * common) / (n + w)[:, None, None])[
-                1
-            ] - w * np.linalg.slogdet(common)[1]
-
-        if SHRINK:
-            own = cost(n, scatters)
-            loss = cost(n[a] + n[b], scatters[a] + scatters[b] + between) - own[a] - own[b]
-        else:
-            loss = np.einsum(
-                "ij,pij->p", np.linalg.inv(scatters.sum(0) + n.sum() * floor * np.eye(d)), between
-            )
-        best = loss.argmin()
-        groups = np.unique(np.where(groups == b[best], a[best], groups), return_inverse=True)[1]
-        groupings.append(groups)
-    return groupings[::-1]
+def pilot_run(model: Model, starts: Iterable[Start], tol: float) -> Start | None:
+    """The start that is likeliest after a few steps, as they leave it. If each loses a class, the first."""
+    best, score = None, -np.inf
+    for start in starts:
+        best = best or start
+        with suppress(DegenerateFitError):
+            fit = model.fit(start, PILOT_STEPS, tol)
+            if fit.penalised > score:
+                best, score = Start(fit.posterior, fit.moments, prior=fit.prior), fit.penalised
+    return best
 
 
 def _atom_count(k: int) -> int:
-    return ATOMS * -(-(k + SPARE) // ATOMS)
+    return ATOMS * -(-(k + SPARE_ATOMS) // ATOMS)
+
+
+def _recipes(k: int) -> list[tuple[int, int, Callable[[Pairs], np.ndarray]]]:
+    """For each start: the number of atoms, which set of them (0 is the likelier), and the cost of a merge."""
+    n = _atom_count(k)
+    few = [(n, 0, _lost_contrast), (n, 1, _lost_contrast)] if k <= FEW_CLASSES else []
+    return [*few, (n, 0, _lost_coherence)]
+
+
+def _lost_contrast(pairs: Pairs) -> np.ndarray:
+    """Ward's loss of likelihood, less a nat for each pixel of border: a few classes show the main contrasts."""
+    return pairs.size * (pairs.squares @ (1 / pairs.variances)) / 2 - pairs.border
+
+
+def _lost_coherence(pairs: Pairs) -> np.ndarray:
+    """Distance over contact: further classes go to what stands apart, not to slices of a large region."""
+    contact = pairs.border / pairs.size + 0.02
+    return np.sqrt(pairs.size) * (pairs.squares @ pairs.variances**-0.25) / contact
+
+
+def _atom_sets(pixels: Pixels, n_atoms: int, seed: int, floor: float) -> list[Atoms]:
+    """Smoothed features show faint regions, and raw ones a fine texture. The likelier set comes first."""
+    sets = map_threads(lambda passes: _atoms(pixels, n_atoms, passes, seed, floor), SMOOTHING_PASSES)
+    return sorted(sets, key=lambda atoms: -atoms.log_likelihood)
+
+
+def _atoms(pixels: Pixels, n_atoms: int, passes: int, seed: int, floor: float) -> Atoms:
+    """k-means, then EM steps on the raw features, in which clusters that only the smoothing made die out."""
+    valid, labels = pixels.valid, np.full(pixels.valid.shape, -1)
+    labels[valid] = kmeans(local_mean(pixels.scaled_map(), valid, passes)[valid], n_atoms, seed)
+    posterior = (labels == np.unique(labels[valid])[:, None, None]).astype(np.float32)
+    moments, prior = pixels.moments(posterior), None
+    for _ in range(ATOM_STEPS):
+        gaussians = Structure.named("EEE").maximise(moments, floor, None, tol=0)
+        prior = Neighbours(valid).update(posterior, moments.counts, prior)
+        posterior, moments, log_likelihood = pixels.expect(gaussians, prior.weights)
+    alive = moments.counts > 0.5
+    return Atoms(posterior[alive], Moments(*(part[alive] for part in moments)), log_likelihood)
+
+
+def _merge_tree(atoms: Atoms, cost: Callable[[Pairs], np.ndarray], floor: float) -> dict[int, np.ndarray]:
+    """Each atom's group, for every number of groups, as the cheapest pair merges again and again."""
+    n_atoms = len(atoms.posterior)
+    borders = border_lengths(label_map(atoms.posterior), n_atoms)
+    tree = {n_atoms: np.arange(n_atoms)}
+    for k in range(n_atoms, 1, -1):
+        groups, (a, b) = tree[k], np.triu_indices(k, 1)
+        counts, means, scatters = atoms.moments.pooled(groups)
+        variances, axes = np.linalg.eigh(scatters.sum(0) / counts.sum())
+        member = np.eye(k)[groups]
+        pairs = Pairs(
+            size=counts[a] * counts[b] / (counts[a] + counts[b]),
+            squares=((means[a] - means[b]) @ axes) ** 2,
+            variances=np.maximum(variances, floor),
+            border=(member.T @ borders @ member)[a, b],
+        )
+        best = cost(pairs).argmin()
+        tree[k - 1] = np.unique(np.where(groups == b[best], a[best], groups), return_inverse=True)[1]
+    return tree

@@ -1,6 +1,6 @@
-"""The sweep stage: a fit for every number of Gaussians K, covariance structure and penalty."""
+"""The sweep stage: a fit for every number of classes K, covariance structure and penalty."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -12,19 +12,19 @@ from warpmix.mixture.covariances import Structure
 from warpmix.mixture.em import PROPORTIONS, DegenerateFitError, Fit, Model, Start
 from warpmix.mixture.expectation import Pixels
 from warpmix.mixture.gaussians import Gaussians
-from warpmix.mixture.maps import class_maps, numbered_by_size
+from warpmix.mixture.maps import by_falling_size, class_maps
 from warpmix.mixture.quadtree import leaf_costs
-from warpmix.mixture.starts import Starts
+from warpmix.mixture.starts import Starts, pilot_run
 from warpmix.parallel import map_threads, serial_blas
 from warpmix.settings.cubes import Sweep
 
-PILOT_STEPS = 10
-SHORT_STEPS = 2
 CELL = ("k", "structure", "penalty")
 # Each variable's own dimensions, its value where a fit failed, and its description.
 RECORDS: dict[str, tuple[tuple[str, ...], Any, str]] = {
     "log_likelihood": ((), np.nan, "Log-likelihood"),
     "entropy": ((), np.nan, "Entropy of the posteriors"),
+    "border_cost": ((), np.nan, "What the neighbour prior charges for borders"),
+    "explained": ((), np.nan, "Share of the features' variance between the classes"),
     "dimension": ((), np.nan, "Free parameters"),
     "proportion_dimension": ((), np.nan, "Free parameters of the proportions"),
     "leaves": ((), 0, "Leaves of the partition"),
@@ -38,7 +38,7 @@ RECORDS: dict[str, tuple[tuple[str, ...], Any, str]] = {
 
 @serial_blas()
 def sweep_block(features: xr.Dataset, ks: Sequence[int], settings: Sweep, seed: int) -> xr.Dataset:
-    """The parameters and scores of every cell whose number of Gaussians is in `ks`."""
+    """The parameters and scores of every cell whose number of classes is in `ks`."""
     pixels, penalties = Pixels(features["features"].values), settings.penalty_grid()
     starts = Starts(pixels, ks, seed, settings.variance_floor)
     sizes = {"gaussian": max(ks), "component": pixels.d, "axis": pixels.d}
@@ -58,7 +58,7 @@ def sweep_block(features: xr.Dataset, ks: Sequence[int], settings: Sweep, seed: 
     return xr.Dataset(
         {name: (CELL + dims, table[name], {"long_name": text}) for name, (dims, _, text) in RECORDS.items()},
         {
-            "k": ("k", list(ks), {"long_name": "Number of Gaussians"}),
+            "k": ("k", list(ks), {"long_name": "Number of classes"}),
             "structure": ("structure", list(settings.structures), {"long_name": "Covariance structure"}),
             "penalty": (
                 "penalty",
@@ -76,7 +76,7 @@ def map_of_cell(
 ) -> xr.Dataset:
     """`labels` and `posterior` under the Gaussians that `block` holds for one cell."""
     _, fit = fit_of_cell(Pixels(features["features"].values), block, k, structure, penalty, settings)
-    maps = class_maps(fit, numbered_by_size(fit.posterior, np.arange(k)), features)
+    maps = class_maps(by_falling_size(fit), features)
     return maps.assign_attrs(title=f"Map of {k} Gaussians of structure {structure}, penalty {penalty:g}")
 
 
@@ -84,16 +84,21 @@ def fit_of_cell(
     pixels: Pixels, block: xr.Dataset, k: int, structure: str, penalty: float, settings: Sweep
 ) -> tuple[Model, Fit]:
     """A cell's model, and the proportions and posteriors that go with its Gaussians."""
+    model = model_for(pixels, structure, penalty, settings)
+    return model, model.decode(
+        gaussians_of_cell(block, k, structure, penalty), settings.max_iter, settings.tol
+    )
+
+
+def gaussians_of_cell(block: xr.Dataset, k: int, structure: str, penalty: float) -> Gaussians:
     try:
         cell = block.sel(k=k, structure=structure, penalty=penalty)
     except KeyError:
         held = "; ".join(f"{dim}: {', '.join(map(str, block[dim].values))}" for dim in CELL)
         raise InputError(f"the block has no cell ({k}, {structure}, {penalty}); it holds {held}") from None
     if cell["failed"]:
-        raise InputError(f"the fit of {k} Gaussians of structure {structure} failed; pick another cell")
-    gaussians = Gaussians(*(cell[name].values[:k] for name in Gaussians._fields))
-    model = model_for(pixels, structure, penalty, settings)
-    return model, model.decode(gaussians, settings.max_iter, settings.tol)
+        raise InputError(f"the fit of {k} classes of structure {structure} failed; pick another cell")
+    return Gaussians(*(cell[name].values[:k] for name in Gaussians._fields))
 
 
 def model_for(pixels: Pixels, structure: str, penalty: float, settings: Sweep) -> Model:
@@ -107,6 +112,8 @@ def scores(model: Model, fit: Fit) -> dict[str, Any]:
     return {
         "log_likelihood": fit.log_likelihood,
         "entropy": leaf_costs(fit.posterior.reshape(k, -1), 0.0).sum(),
+        "border_cost": fit.prior.cost if fit.prior.partition is None else 0.0,
+        "explained": fit.moments.explained_share(),
         "dimension": fit.prior.dimension + model.structure.dimension(k, d),
         "proportion_dimension": fit.prior.dimension,
         "leaves": fit.prior.leaves,
@@ -115,17 +122,19 @@ def scores(model: Model, fit: Fit) -> dict[str, Any]:
     }
 
 
-def _fit_structures(pixels: Pixels, start: Start | None, penalty: float, settings: Sweep) -> dict[int, dict]:
+def _fit_structures(
+    pixels: Pixels, starts: Iterable[Start], penalty: float, settings: Sweep
+) -> dict[int, dict]:
     """The record of each structure that does not fail. All go on from one pilot run."""
+    start = pilot_run(model_for(pixels, "EEE", penalty, settings), starts, settings.tol)
     if start is None:
         return {}
-    with suppress(DegenerateFitError):
-        pilot = model_for(pixels, "EEE", penalty, settings).fit(start, PILOT_STEPS, settings.tol)
-        start = Start(pilot.posterior, pilot.moments, prior=pilot.prior)
     records = {}
     for s, structure in enumerate(settings.structures):
         model = model_for(pixels, structure, penalty, settings)
         with suppress(DegenerateFitError):
-            fit = model.fit(start, settings.max_iter if settings.exhaustive else SHORT_STEPS, settings.tol)
+            fit = model.fit(
+                start, settings.max_iter if settings.exhaustive else settings.short_iter, settings.tol
+            )
             records[s] = scores(model, fit) | fit.gaussians._asdict()
     return records

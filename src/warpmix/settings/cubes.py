@@ -12,6 +12,8 @@ StructureName = Literal[
 ]
 ProportionsName = Literal["constant", "quadtree", "logistic", "neighbours"]
 ClassCount = Annotated[int, Field(ge=1, le=200)]
+# The sweep goes this far beyond the range, to see what more classes would gain.
+LOOK_AHEAD = 4
 
 
 class ClassRange(Section):
@@ -19,7 +21,7 @@ class ClassRange(Section):
 
     min: ClassCount = 1
     """The fewest classes."""
-    max: ClassCount = 20
+    max: ClassCount = 16
     """The most classes."""
 
     @model_validator(mode="after")
@@ -36,14 +38,14 @@ class Reduction(Section):
     """Minimum noise fraction, principal components, or a seeded random projection."""
     n_components: PositiveInt | None = None
     """The number of features. By default, as many as stand above the noise, up to `max_components`."""
-    max_components: PositiveInt = 10
+    max_components: PositiveInt = 8
     """The most features that are chosen from the data; a projection takes this many."""
     replace_outliers: bool = True
     """Give a pixel that is far from all of its neighbours their mean, so that it takes no class."""
 
 
 class Sweep(Section):
-    """The models that are fitted for each number of Gaussians."""
+    """The models that are fitted for each number of classes."""
 
     structures: tuple[StructureName, ...] = Field(get_args(StructureName), min_length=1)
     """Covariance structures: volume, shape and basis are each equal (E), variable (V) or the identity (I)."""
@@ -56,6 +58,8 @@ class Sweep(Section):
     """The most times that a tree may halve the map. By default, down to single pixels."""
     exhaustive: bool = False
     """Run every model to convergence, not only the contenders."""
+    short_iter: PositiveInt = 2
+    """Otherwise, the EM steps that each model takes from a common pilot run."""
     max_iter: PositiveInt = 100
     """The most EM steps of a full run."""
     tol: NonNegativeFloat = 1e-4
@@ -80,12 +84,11 @@ class Sweep(Section):
 class Selection(Section):
     """How one model is chosen."""
 
-    criterion: Literal["slope", "jump", "bic", "icl", "fixed"] = "bic"
-    """The penalty's constants: from the slope heuristic, the dimension jump, BIC, ICL, or `constants`."""
+    criterion: Literal["elbow", "slope", "jump", "bic", "icl", "fixed"] = "elbow"
+    """`elbow` takes K where further classes stop paying. The others penalise the likelihood, with constants
+    from the slope heuristic, the dimension jump, BIC, ICL, or `constants`."""
     constants: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
     """λ₀ and λ₁ of the `fixed` criterion: the cost of a parameter of the proportions, and of the Gaussians."""
-    merge: bool = True
-    """Let Gaussians that are not distinct materials share a class. Otherwise each is a class."""
 
     @model_validator(mode="after")
     def _check_constants(self) -> Self:
@@ -98,9 +101,9 @@ class CubeSettings(Method):
     """Everything that decides a segmentation."""
 
     PAPER: ClassVar[dict[str, Any]] = {
-        "reduction": {"kind": "projection", "replace_outliers": False},
-        "sweep": {"proportions": "quadtree"},
-        "selection": {"criterion": "slope", "merge": False},
+        "reduction": {"kind": "projection", "max_components": 10, "replace_outliers": False},
+        "sweep": {"proportions": "quadtree", "short_iter": 6},
+        "selection": {"criterion": "slope"},
     }
 
     n_classes: ClassCount | ClassRange = ClassRange()
@@ -117,10 +120,8 @@ class CubeSettings(Method):
     """How many values of K one job of the sweep fits. It never changes a result."""
 
     def blocks(self) -> list[range]:
-        """The fixed blocks of K (1-4, 5-8, ...) that hold every number of Gaussians that is needed."""
-        needed, size = gaussian_counts(self.n_classes), self.block_size
-        first = needed[0] - (needed[0] - 1) % size
-        return [range(start, start + size) for start in range(first, needed[-1] + 1, size)]
+        """The fixed blocks of K (1-4, 5-8, ...) that hold every K of the sweep."""
+        return [range(k, k + self.block_size) for k in swept_counts(self.n_classes)[:: self.block_size]]
 
 
 def class_counts(n_classes: int | ClassRange) -> range:
@@ -130,9 +131,6 @@ def class_counts(n_classes: int | ClassRange) -> range:
     return range(n_classes, n_classes + 1)
 
 
-def gaussian_counts(n_classes: int | ClassRange) -> range:
-    """The numbers of Gaussians that the selection looks at.
-
-    They reach at least the top of the usual range: penalties are calibrated on large models.
-    """
-    return range(1, max(class_counts(n_classes)[-1], ClassRange().max) + 1)
+def swept_counts(n_classes: int | ClassRange) -> range:
+    """The numbers of classes that are fitted: every rule is calibrated on smaller and larger models."""
+    return range(1, class_counts(n_classes)[-1] + LOOK_AHEAD + 1)
