@@ -4,12 +4,12 @@ import colorsys
 
 NO_DATA = "#ffffff"
 
-# Okabe and Ito's seven colours, then those of Paul Tol's schemes that lie furthest from them
-# under normal vision and under simulated protanopia and deuteranopia.
+# Okabe and Ito's seven colours. Each of the others is the moderate colour furthest in CIELAB from white and
+# from those before it, in the worst of normal vision and simulated protanopia and deuteranopia.
 _SAFE = (
-    "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#332288",
-    "#663333", "#dddddd", "#225522", "#aa4499", "#eedd88", "#222222", "#99ddff", "#999933",
-    "#882255", "#44bb99", "#ee8866", "#777777",
+    "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#113333",
+    "#aaee99", "#444411", "#332266", "#1199ff", "#ffaabb", "#ccddff", "#aaaa55", "#1144aa",
+    "#884477", "#ccdd66", "#bb4444", "#66cc88", "#bb5522", "#885566", "#443322", "#ff99cc",
 )  # fmt: skip
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 

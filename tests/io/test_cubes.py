@@ -67,6 +67,16 @@ class TestContainers:
         assert_array_equal(read_cube(tmp_path / name), cube)
 
 
+@pytest.mark.parametrize("name", ["a.h5", "v73.mat", "a.nc"])
+def test_a_file_can_be_rewritten_and_read_again(tmp_path, cube, name):
+    save = CONTAINERS.get(name, lambda path, arrays: xr.DataArray(arrays["data"]).to_netcdf(path))
+    cubes = []
+    for values in (cube, 2 * cube):
+        save(tmp_path / name, {"data": values})
+        cubes.append(read_cube(tmp_path / name))
+    assert_array_equal(cubes, [cube, 2 * cube])
+
+
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_npy_keeps_odd_values_and_precision(tmp_path, cube, order):
     cube = np.array(cube, float, order=order) + 1e9

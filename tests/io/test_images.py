@@ -1,6 +1,7 @@
 import struct
 import subprocess
 import sys
+import tracemalloc
 import zlib
 
 import nibabel
@@ -12,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 from warpmix import InputError, read_images
+from warpmix.io import stored
 from warpmix.io.sources import source_files
 from warpmix.io.store import open_result, write_result
 
@@ -48,6 +50,12 @@ def test_16_bit_colour_png_keeps_all_its_bits(tmp_path):
     header = b"IHDR" + struct.pack(">IIBBBBB", 8, 6, 16, 2, 0, 0, 0)
     pixels = b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in values))
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (header, pixels, b"IEND"))))
+    assert_array_equal(read_images(tmp_path)[0], values)
+
+
+def test_16_bit_colour_tiff_with_lzw_keeps_all_its_bits(tmp_path):
+    values = np.random.default_rng(0).integers(0, 65536, (6, 8, 3), np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", values, compression="lzw", predictor=True)
     assert_array_equal(read_images(tmp_path)[0], values)
 
 
@@ -227,6 +235,17 @@ def test_what_cannot_be_aligned_is_refused(tmp_path, name, make, cause):
     make(tmp_path / name)
     with pytest.raises(InputError, match=cause):
         read_images(tmp_path / name if name == "a.npy" else tmp_path)
+
+
+def test_a_large_folder_is_read_an_image_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(stored, "LOADED_VALUES", 0)
+    images = read_images(save(tmp_path, [f"{i}.png" for i in range(60)], [disc(300, 300, 99)] * 60))
+    tracemalloc.start()
+    totals = {image.values.sum() for image in images}
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert totals == {disc(300, 300, 99).sum()}
+    assert kept < images.size / 4
 
 
 def test_examples_load_without_their_packages_or_other_formats_libraries():

@@ -23,10 +23,9 @@ def export_segmentation(segmentation: xr.Dataset, folder: str | Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     _write_labels(segmentation["labels"].values, segmentation.sizes["class"], segmentation, folder / "labels")
     posterior = np.moveaxis(segmentation["posterior"].values, -1, 0).astype(np.float32)
-    planes = {"planarconfig": "separate"} if len(posterior) > 1 else {}
-    tifffile.imwrite(
-        folder / "posterior.tif", posterior, photometric="minisblack", **planes, **tiff_options(segmentation)
-    )
+    options = tiff_options(segmentation)
+    options["planarconfig"] = "separate" if len(posterior) > 1 else None
+    tifffile.imwrite(folder / "posterior.tif", posterior, photometric="minisblack", **options)
     write_table(_areas(segmentation), folder / "class_areas.csv")
     if "mean_spectrum" in segmentation:
         write_table(_spectra(segmentation), folder / "class_spectra.csv")

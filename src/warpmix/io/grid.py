@@ -19,7 +19,7 @@ MIN_COVERAGE = 0.1
 class _Lattice(NamedTuple):
     """Evenly spaced nodes along one direction, and the node of each point."""
 
-    index: np.ndarray
+    node_of_point: np.ndarray
     start: float
     step: float
     size: int
@@ -36,15 +36,15 @@ def on_grid(spectra: np.ndarray, x: Axis, y: Axis, band: Axis, **attrs: Any) -> 
     shape = (rows.size, columns.size, spectra.shape[1])
     guards.PIXELS.check(rows.size * columns.size)
     point_at = np.full(shape[:2], -1)
-    point_at[rows.index, columns.index] = np.arange(len(spectra))
+    point_at[rows.node_of_point, columns.node_of_point] = np.arange(len(spectra))
     if gaps := point_at.size - len(spectra):
         note = f"{gaps} of the {shape[0]} × {shape[1]} grid's positions were not measured."
         attrs["notes"] = f"{attrs.get('notes', '')}\n{note}".strip()
 
     def take(axis: int, part: slice) -> np.ndarray:
-        key = (slice(None),) * axis + (part,)
-        points = point_at[key[:2]]
-        return np.where(points[..., None] < 0, np.float32("nan"), spectra[points])[(..., *key[2:])]
+        down, across, bands = (part if index == axis else slice(None) for index in range(3))
+        points = point_at[down, across]
+        return np.where(points[..., None] < 0, np.float32("nan"), spectra[points])[:, :, bands]
 
     axes = [Axis("y", rows.nodes, y.units), Axis("x", columns.nodes, x.units), replace(band, spectral=True)]
     return Stored("", shape, np.result_type(spectra.dtype, np.float32), take, axes, attrs)
@@ -64,7 +64,7 @@ def _place(x: np.ndarray, y: np.ndarray) -> tuple[_Lattice, _Lattice]:
     for rows, columns in [*_lines(x, y), *product(_lattices(y), _lattices(x))]:
         coverage = len(x) / (rows.size * columns.size)
         fits = MIN_COVERAGE <= coverage <= 1 and max(rows.jitter, columns.jitter) <= MAX_JITTER * coverage
-        if fits and len(np.unique(rows.index * columns.size + columns.index)) == len(x):
+        if fits and len(np.unique(rows.node_of_point * columns.size + columns.node_of_point)) == len(x):
             return rows, columns
     raise InputError(
         "the positions fit no regular grid, or repeat within it; export a map or an even line scan"

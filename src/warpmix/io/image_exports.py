@@ -52,10 +52,13 @@ class _ImageWriter:
     """Writes TIFF in the input's units, and 8-bit PNG with one window for all images."""
 
     def __init__(self, images: xr.DataArray, templates: np.ndarray) -> None:
-        self.options = tiff_options(images) | {"photometric": "rgb" if images.ndim == 4 else "minisblack"}
+        self.options = tiff_options(images)
+        self.options["photometric"] = "rgb" if images.ndim == 4 else "minisblack"
         known = templates[np.isfinite(templates)]
         is_bytes = images.attrs.get("source_dtype") == "uint8" and known.max(initial=0) > 1
-        self.low, self.range = (0, 255) if is_bytes or not known.size else (known.min(), np.ptp(known) or 1)
+        self.low, self.range = 0.0, 255.0
+        if known.size and not is_bytes:
+            self.low, self.range = float(known.min()), float(np.ptp(known)) or 1.0
 
     def write(self, image: np.ndarray, stem: Path) -> None:
         tifffile.imwrite(stem.with_suffix(".tif"), image.astype(np.float32), **self.options)
@@ -111,4 +114,4 @@ def _write_fields(warps: Iterable[Warp], shape: tuple[int, ...], path: Path) -> 
     with path.open("wb") as file:
         file.write("".join(f"{key} = {value}\n" for key, value in header.items()).encode())
         for warp in warps:
-            file.write(np.stack(warp.displacement[::-1], axis=-1, dtype="<f4").data)
+            file.write(np.stack(list(warp.displacement[::-1]), axis=-1, dtype="<f4").data)

@@ -152,6 +152,7 @@ def _parse(body: list[str], layout: Layout, width: int, texts: tuple[int, ...]) 
             usecols=numeric,
             dtype=float,
             na_values=_MISSING,
+            low_memory=len(body) > width,  # In pieces, each column would cost once for each piece.
             skipinitialspace=True,
         )
     except ValueError:

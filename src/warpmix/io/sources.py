@@ -12,7 +12,7 @@ EXAMPLE_IMAGES = ("digits", "faces", "phantom", "camera")
 EXAMPLE_CUBES = ("indian_pines", "varnish_64", "varnish_8", "varnish_1")
 
 _SUFFIXES = {
-    "picture": ".png .jpg .jpeg .pgm .ppm .pbm .pnm .bmp",
+    "picture": ".png .jpg .jpeg .jfif .pgm .ppm .pbm .pnm .bmp .webp",
     "tiff": ".tif .tiff",
     "nifti": ".nii",
     "npy": ".npy",

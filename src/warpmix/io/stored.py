@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
 
@@ -65,12 +66,13 @@ class Stored:
     def whole(
         cls, name: str, shape: Sequence[int], dtype: Any, load: Callable[[], Any], **details: Any
     ) -> Self:
-        """From a format that cannot be read in parts. `load` runs once, on first use."""
-        load = cache(load)
+        """From a format that cannot be read in parts. What `load` gives is kept if only a part was wanted."""
+        kept = cache(load)
 
         def take(axis: int, part: slice) -> np.ndarray:
             guards.VALUES_AT_ONCE.check(math.prod(shape))
-            return np.reshape(load(), shape)[(slice(None),) * axis + (part,)]
+            values = load() if part == slice(0, shape[axis]) else kept()
+            return np.reshape(values, shape)[(slice(None),) * axis + (part,)]
 
         return cls(name, tuple(shape), np.dtype(dtype), take, **details)
 
@@ -152,7 +154,12 @@ def _decoded(stored: np.ndarray, attrs: dict[str, Any], dtype: Any) -> np.ndarra
             if not np.isnan(float(marker)):
                 values[stored == float(marker)] = np.nan  # A Python float compares at the file's precision.
         for bound, is_beyond in ((low, np.less), (high, np.greater)):
-            if bound is not None and not is_unsigned:
+            # A bound of another kind than the stored values is meant for the unpacked ones.
+            if (
+                bound is not None
+                and not is_unsigned
+                and (stored.dtype.kind == "f" or isinstance(bound, Integral))
+            ):
                 values[is_beyond(stored, bound)] = np.nan
         if "scale_factor" in attrs or "add_offset" in attrs:
             values *= attrs.get("scale_factor", 1)

@@ -17,7 +17,8 @@ _STEM_CHARACTERS = 60  # At four bytes each, still within any file system's limi
 
 def safe_stems(names: Iterable[str]) -> list[str]:
     """A file name without suffix for each name. None leaves its folder, and no two collide, in any case."""
-    stems, last_number = [], {}
+    stems = []
+    last_number: dict[str, int] = {}
     for name in names:
         base = re.sub(r"[^\w-]+", "_", unicodedata.normalize("NFC", name)).strip("_-")[-_STEM_CHARACTERS:]
         stem = base = base if base and not re.fullmatch(_WINDOWS_DEVICES, base.lower()) else f"{base}_"

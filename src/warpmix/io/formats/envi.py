@@ -1,4 +1,8 @@
-"""ENVI: a text header beside a binary file, in any interleave, byte order and offset."""
+"""ENVI: a text header beside a binary file, in any interleave, byte order and offset.
+
+Spectral Python's header parser fails on a byte-order mark, on Latin-1 and on a remark after a closing
+brace, and it splits a coordinate system at its commas. Hence the one pattern here.
+"""
 
 import re
 from pathlib import Path
@@ -25,6 +29,8 @@ def read_envi(path: Path) -> list[Stored]:
     order = _choice(header, "interleave", _INTERLEAVES, "bsq" if shape[2] == 1 else None)
     byte_order = _choice(header, "byte order", {"0": "<", "1": ">"}, "0")
     dtype = byte_order + _choice(header, "data type", {str(code): kind for code, kind in DATA_TYPES.items()})
+    if any(_numbers(header, f"{kind} frame offsets").any() for kind in ("major", "minor")):
+        raise InputError("the header's frame offsets are not supported; save the cube again without them")
     offset = _integer({"header offset": "0"} | header, "header offset", least=0)
     array = Stored.raw("", data_path, offset, [shape[axis] for axis in order], dtype)
 

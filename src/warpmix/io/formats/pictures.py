@@ -9,7 +9,7 @@ from PIL import ExifTags, Image, ImageOps
 from warpmix.io import guards
 from warpmix.io.stored import Axis, Stored
 
-_DECODERS = ("PNG", "JPEG", "PPM", "BMP", "TIFF", "WEBP", "GIF")  # Tried by content, whatever the name says.
+_DECODERS = ("PNG", "JPEG", "PPM", "BMP", "TIFF", "WEBP")  # Tried by content, whatever the name says.
 _WIDE_MODES = {"I": "u2", "I;16": "u2", "I;16B": "u2", "F": "f4"}
 
 
@@ -30,12 +30,10 @@ def read_picture(path: Path) -> list[Stored]:
 
             return png_decode(path.read_bytes())
         with _open(path) as picture:
-            codec, arguments = picture.tile[0].codec_name, picture.tile[0].args
+            arguments = picture.tile[0].args if picture.format == "PPM" else None
             upright = ImageOps.exif_transpose(picture) if turn else picture
             values = np.asarray(upright if upright.mode == mode else upright.convert(mode))
-        if codec in ("ppm", "ppm_plain") and isinstance(
-            arguments, tuple
-        ):  # Pillow stretched to the full range.
+        if isinstance(arguments, tuple) and mode != "F":  # Pillow stretched the PGM's range to the full one.
             return np.rint(values * (arguments[-1] / (65535 if mode == "I" else 255)))
         return values
 

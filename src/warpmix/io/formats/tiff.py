@@ -53,7 +53,8 @@ class _Page:
         if not self.is_plain:
             return self._decoded()[(slice(None),) * axis + (part,)]
         dtype, has_planes = page.parent.byteorder + page.dtype.char, page.shaped[0] > 1
-        raw = Stored.raw("", self.path, page.dataoffsets[0], np.roll(self.shape, has_planes), dtype)
+        shape = (self.shape[2], *self.shape[:2]) if has_planes else self.shape
+        raw = Stored.raw("", self.path, page.dataoffsets[0], shape, dtype)
         return np.moveaxis(raw.take((axis + 1) % 3, part), 0, 2) if has_planes else raw.take(axis, part)
 
     def _decoded(self) -> np.ndarray:
@@ -90,7 +91,8 @@ def _stored(file: Any, pages: list[_Page]) -> Stored:
     axes = [_page_axis(file, count), *spatial, Axis()]
     if count > 1 and series.axes.startswith("YX"):
         axes = [Axis("y"), Axis("x"), Axis(), Axis()]
-    if count > len(pages):
+    is_one_block = series.dataoffset == first.dataoffsets[0] and series.size == math.prod(shape)
+    if is_one_block and pages[0].is_plain and first.shaped[0] == 1:
         dtype = file.byteorder + first.dtype.char
         return Stored.raw(name, pages[0].path, first.dataoffsets[0], shape, dtype, axes=axes, attrs=attrs)
 
