@@ -24,8 +24,8 @@ class Matching(Section):
     optimiser: Literal["gauss_newton", "gradient"] = "gauss_newton"
     """`gradient` is the paper's descent with an adaptive step; it needs `max_steps` in the hundreds."""
     max_steps: PositiveInt = 6
-    """The most steps of the optimiser at each resolution."""
-    tolerance: NonNegativeFloat = 0.02
+    """The most steps of the optimiser at a coarse level of the pyramid; fine levels take fewer."""
+    tolerance: NonNegativeFloat = 0.01
     """The optimiser stops when a step lowers the criterion by less than this fraction."""
     pyramid: bool = True
     """Match from coarse to fine, which finds large shifts, rotations and scalings."""
@@ -33,8 +33,6 @@ class Matching(Section):
     """Fit a gain and an offset for each image."""
     robust: bool = True
     """Give little weight to pixels that fit badly, and none to stray images or beyond an image's border."""
-    recentre: bool = True
-    """Keep the mean velocity of a group at zero, so that its template cannot drift."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -79,12 +77,9 @@ class ImageSettings(Method):
             "basis": "splines",
             "penalty": "identity",
             "lambda1": 10.0,
-            "max_steps": 30,
-            "tolerance": 0.002,
-            "pyramid": False,
+            "max_steps": 10,
             "fit_intensity": False,
             "robust": False,
-            "recentre": False,
         },
         "template": {"rounds": 3, "denoising": "universal"},
     }

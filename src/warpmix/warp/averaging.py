@@ -8,7 +8,7 @@ import numpy as np
 from warpmix.kernels import kernel
 from warpmix.parallel import map_threads
 from warpmix.settings.images import Matching
-from warpmix.warp.criterion import robust_weight
+from warpmix.warp.calibration import robust_weight
 from warpmix.warp.flow import invert, safe_flow
 from warpmix.warp.grids import Grid, enlarge, single, to_positions
 from warpmix.warp.interpolation import ONE, ZERO, bicubic, is_inside
@@ -37,7 +37,7 @@ class Alignment(NamedTuple):
     def of(cls, matches: Matches, matching: Matching) -> Self:
         """From the matches of the mean onto each image. A mean velocity of zero keeps the mean shape."""
         outlier = matching.robust & find_outliers(matches.unexplained)
-        drift = matching.recentre * matches.coefficients[~outlier].mean(0)
+        drift = matches.coefficients[~outlier].mean(0)
         return cls(matches.coefficients - drift, single(matches.gain), single(matches.offset), outlier)
 
 
@@ -50,7 +50,7 @@ class Mean(NamedTuple):
 
 def find_outliers(unexplained: np.ndarray) -> np.ndarray:
     """Which images fit far worse than most, from the share of each one's variance that is left."""
-    share = np.clip(unexplained, 0.01, 0.99)
+    share = np.clip(unexplained, 0.05, 0.99)
     odds = np.log(share / (1 - share))
     excess = odds - np.median(odds)
     return excess > max(5 * np.median(np.abs(excess)), np.log(4))

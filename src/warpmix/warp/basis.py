@@ -16,7 +16,7 @@ from warpmix.settings.images import Matching
 SPLINE_SCALES = np.array([0, 1, 1, 2, 2, 2, 2])
 PIXELS_PER_MODE = 3.0
 NODES_PER_MODE = 1.5
-MEMBRANE = 10.0
+MEMBRANE = 15.0
 
 
 def splines(positions: np.ndarray) -> np.ndarray:
@@ -57,7 +57,7 @@ class Basis:
         """The basis that images of `shape` can support once they are halved `depth` times."""
         height, width = shape
         if matching.basis == "splines":
-            ny, nx = (min(max(side // 2, 12), 48) + 1 for side in shape)
+            ny, nx = (min(max(side // 2 ** (depth + 1), 6 if depth else 12), 48) + 1 for side in shape)
             return cls("splines", (height, width), (len(SPLINE_SCALES),) * 2, (ny, nx))
         spacing = max(PIXELS_PER_MODE * 2**depth, math.sqrt(height * width) / matching.detail)
         ky, kx = (max(2, round(side / spacing)) for side in shape)

@@ -8,7 +8,7 @@ from warpmix.warp.grids import single
 
 MEDIAN_TO_SD = 1.4826
 SCALES = 3
-STRENGTH = 1.0
+STRENGTH = 2.5
 
 
 def denoise(mean: np.ndarray, noise: np.ndarray | None, rule: str) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The direct mean (5.4): warp every image towards the mean of the warped images."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,10 @@ from warpmix.warp.pyramid import pyramid
 from warpmix.warp.stack import Stack, grey
 
 MAX_ROUNDS = 8
-PROGRESS = 0.1
+PROGRESS = 0.05
+SMALL_SIDE = 48
+MISMATCH = 0.015
+MAX_CAUTION = 60.0
 
 
 @serial_blas()
@@ -27,33 +31,51 @@ def compute_direct_mean(images: Any, matching: Matching) -> xr.Dataset:
 
 
 def direct_mean(stack: Stack, matching: Matching) -> Estimate:
-    """Minimise M_n by turns over the warps and the mean, at each level but the finest of a pyramid.
+    """Minimise M_n from coarse to fine; and once more with caution, if the images are no warps of each other.
 
-    The penalty is weighted as in (5.1), so that λ₁ means the same in both.
+    The penalty is weighted as in (5.1), so that λ₁ means the same in both. Unless the images are small,
+    their finest level is left to the template's rounds.
     """
     levels = levels_for(stack.shape, matching)
-    first = min(1, len(levels) - 1)
-    pyramids = map_threads(
-        lambda rows: pyramid(grey(stack.read(rows)), len(levels) - 1)[first:], stack.blocks
-    )
-    alignment = Alignment.identity(len(stack))
-    for level in reversed(levels[first:]):
-        images = np.concatenate([reduced.pop() for reduced in pyramids])
-        criterion: list[float] = []
-        for _ in range(MAX_ROUNDS):
-            matches = _match_onto_mean(images, stack.blocks, alignment, level)
-            alignment = Alignment.of(_intensities_swapped(matches, matching), matching)
-            criterion.append(matches.criterion.mean())
-            if len(criterion) > 1 and criterion[-1] >= (1 - matching.tolerance * 3) * criterion[-2]:
-                break
-            if level.depth < len(levels) - 1 and len(criterion) >= ROUNDS(level.depth):
-                break
+    first = int(len(levels) > 1 and levels[0].side > SMALL_SIDE)
+    parts = map_threads(lambda rows: pyramid(grey(stack.read(rows)), len(levels) - 1)[first:], stack.blocks)
+    reduced = [np.concatenate([part.pop(0) for part in parts]) for _ in levels[first:]]
+    alignment, matches, criterion, noise = _align(reduced, stack.blocks, levels[first:], matching)
+    caution = _caution(noise) if matching.lambda1 is None and matching.fit_intensity else 1.0
+    if caution > 1:
+        levels = levels_for(stack.shape, matching, caution)
+        alignment, matches, criterion, _ = _align(reduced, stack.blocks, levels[first:], matching)
     mean = average(stack.read, stack.blocks, alignment, levels[0], inverse=False).image
     alignment = alignment._replace(coefficients=-alignment.coefficients)
-    return Estimate.restore(mean, stack, levels[0].basis, alignment, matches.unexplained, criterion)
+    return Estimate.restore(mean, stack, levels[0].basis, alignment, matches.unexplained, criterion, caution)
 
 
-ROUNDS = lambda d: 1 if d == 1 else 2
+def _align(
+    reduced: list[np.ndarray], blocks: list[slice], levels: list[Level], matching: Matching
+) -> tuple[Alignment, Matches, list[float], np.ndarray]:
+    """By turns, average and match. Also gives the last level's criteria, and the noise at each level."""
+    alignment, noise = Alignment.identity(len(reduced[0])), []
+    for images, level in reversed(list(zip(reduced, levels, strict=True))):
+        criterion: list[float] = []
+        for _ in range(MAX_ROUNDS if level is levels[-1] else math.ceil(100 / level.side)):
+            matches = _match_onto_mean(images, blocks, alignment, level)
+            alignment = Alignment.of(_intensities_swapped(matches, matching), matching)
+            criterion.append(matches.criterion.mean())
+            if len(criterion) > 1 and criterion[-1] >= (1 - PROGRESS) * criterion[-2]:
+                break
+        noise.append(np.median(matches.lambda1) / level.options.weight)
+    return alignment, matches, criterion, np.array(noise)
+
+
+def _caution(noise: np.ndarray) -> float:
+    """By how much to raise λ₁, from the noise that flexible warps leave at each level, the coarsest first.
+
+    Halving an image quarters white noise. What is left beyond that, at every level, is structure that the
+    images do not share, as with X-rays of different patients; flexible warps would chase it.
+    """
+    structure = (4 * noise[:-1] - noise[1:]) / 3
+    excess = max(structure.min(), 0) / MISMATCH if len(structure) else 0
+    return float(np.clip(np.rint(excess**4), 1, MAX_CAUTION))
 
 
 def _match_onto_mean(images: np.ndarray, blocks: list[slice], alignment: Alignment, level: Level) -> Matches:
@@ -69,6 +91,4 @@ def _intensities_swapped(matches: Matches, matching: Matching) -> Matches:
     if not matching.fit_intensity:
         return matches
     gain = matches.correlation / matches.gain
-    offset = -matches.offset / matches.gain
-    scale = np.median(gain)
-    return matches._replace(gain=gain / scale, offset=offset)
+    return matches._replace(gain=gain / np.median(gain), offset=-matches.offset / matches.gain)

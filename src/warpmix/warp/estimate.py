@@ -24,6 +24,7 @@ class Estimate(NamedTuple):
     outlier: np.ndarray
     distance: np.ndarray
     criterion: np.ndarray
+    caution: float
 
     @classmethod
     def restore(
@@ -34,6 +35,7 @@ class Estimate(NamedTuple):
         alignment: Alignment,
         unexplained: np.ndarray,
         criterion: list[float],
+        caution: float,
     ) -> Self:
         """From the standard form. The mean takes the average gain and offset of the images that enter it."""
         gain, offset = stack.scale * alignment.gain, stack.scale * alignment.offset + stack.shift
@@ -48,6 +50,7 @@ class Estimate(NamedTuple):
             alignment.outlier,
             single(np.sqrt(unexplained) * (stack.range[1] > stack.range[0])),
             np.array(criterion),
+            caution,
         )
 
     def to_dataset(self, name: str, images: Any, **others: np.ndarray) -> xr.Dataset:
@@ -73,6 +76,7 @@ class Estimate(NamedTuple):
                 {"long_name": "RMS difference from the warped mean, over the image's SD"},
             ),
             "criterion": ("round", self.criterion, {"long_name": "mean matching criterion"}),
+            "caution": ((), self.caution, {"long_name": "factor on lambda1 for images that share little"}),
         }
         coords = {
             "image": np.arange(len(self.gain)),
@@ -89,5 +93,5 @@ class Estimate(NamedTuple):
 
     @classmethod
     def from_dataset(cls, result: xr.Dataset, name: str) -> Self:
-        values = (result[key].values for key in cls._fields[2:])
-        return cls(result[name].values, Basis.from_attrs(result.attrs), *values)
+        values = (result[key].values for key in cls._fields[2:-1])
+        return cls(result[name].values, Basis.from_attrs(result.attrs), *values, float(result["caution"]))

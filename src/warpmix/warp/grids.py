@@ -33,7 +33,8 @@ class Grid(NamedTuple):
 
 def single(values: np.ndarray) -> np.ndarray:
     """`values` as the kernels take them: float32, contiguous and writable."""
-    return np.require(values, np.float32, "CWE")
+    values = np.ascontiguousarray(values, np.float32)
+    return values if values.flags.writeable else values.copy()
 
 
 @lru_cache(maxsize=64)

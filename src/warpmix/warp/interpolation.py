@@ -9,6 +9,11 @@ BLOCK = 512
 
 
 @kernel(inline="always")
+def or_zero(value: np.float32) -> np.float32:
+    return ZERO if np.isnan(value) else value
+
+
+@kernel(inline="always")
 def locate(position: np.float32, size: int) -> tuple[np.int32, np.float32]:
     """The cell that holds `position`, and the fraction of the way across it."""
     last = np.float32(size - 1)

@@ -9,6 +9,7 @@ import numpy as np
 from warpmix.parallel import map_threads
 from warpmix.settings.images import Matching
 from warpmix.warp.basis import Basis
+from warpmix.warp.calibration import Light
 from warpmix.warp.criterion import Penalty
 from warpmix.warp.grids import grid_of, single
 from warpmix.warp.optimiser import Options, minimise_pairs
@@ -16,8 +17,10 @@ from warpmix.warp.pyramid import pyramid
 
 COARSEST_SIDE = 7
 PIXELS_PER_TASK = 2**16
-PRIOR = 2.0
-CG, CGTOL = 12, 0.02
+# λ₁ over the noise's variance. With it, warps bend each side by a few per cent unless the images ask for more.
+PRIOR = 30.0
+LIGHT_FUNCTIONS = 8
+CHEAP_SIDE = 64
 
 
 class Matches(NamedTuple):
@@ -31,47 +34,54 @@ class Matches(NamedTuple):
     gain: np.ndarray
     offset: np.ndarray
     variance: np.ndarray
-    """The robust variance of the differences, at the start of the last level."""
+    """The variance of the differences that are left, under the robust weights."""
     correlation: np.ndarray
     lambda1: np.ndarray
-    steps: np.ndarray
 
 
 class Level:
-    """The matching problem for images of `shape` that have been halved `depth` times."""
+    """The matching problem for images of `shape` that have been halved `depth` times.
 
-    def __init__(self, shape: tuple[int, ...], matching: Matching, depth: int) -> None:
+    `caution` above 1 is for images that are no warps of each other. It multiplies λ₁, and it leaves out
+    the uneven light, which would absorb the coarse contrast that is all they have in common.
+    """
+
+    def __init__(self, shape: tuple[int, ...], matching: Matching, depth: int, caution: float) -> None:
         self.depth = depth
+        self.side = math.sqrt(math.prod(shape)) / 2**depth
         self.basis = Basis.for_images(shape, matching, depth)
         self.grid = grid_of(self.basis, depth)
         self.penalty = Penalty(*map(single, (*self.basis.penalty(matching.penalty), self.basis.used)))
+        functions = min(LIGHT_FUNCTIONS, int(self.side / 5)) if self.side >= 20 and caution == 1 else 0
+        self.light = Light.of((len(self.grid.row_nodes), len(self.grid.across_t)), functions)
+        # Fine levels cost the most and start near the answer.
+        effort = min(1 if depth else 0.5, CHEAP_SIDE / self.side) if matching.pyramid else 1
         self.options = Options(
-            matching.stiffness * (PRIOR if matching.lambda1 is None else matching.lambda1 / 4**depth),
+            matching.stiffness
+            * (caution * PRIOR if matching.lambda1 is None else matching.lambda1 / 4**depth),
             matching.lambda1 is None,
             matching.optimiser == "gauss_newton",
-            matching.max_steps,
+            math.ceil(effort * matching.max_steps),
             matching.tolerance,
             matching.fit_intensity,
             matching.robust,
-            CG,
-            CGTOL,
         )
 
     def match(self, fixed: np.ndarray, moving: np.ndarray, pairs: np.ndarray, starts: np.ndarray) -> Matches:
         """Improve `starts`, which may come from a coarser level, on the caller's thread."""
         starts = self.basis.widened(starts)
         coefficients, numbers = minimise_pairs(
-            fixed, moving, pairs, starts, self.grid, self.penalty, self.options
+            fixed, moving, pairs, starts, self.grid, self.penalty, self.light, self.options
         )
         return Matches(coefficients, *numbers.T)
 
 
 @lru_cache(maxsize=32)
-def levels_for(shape: tuple[int, ...], matching: Matching) -> list[Level]:
+def levels_for(shape: tuple[int, ...], matching: Matching, caution: float = 1.0) -> list[Level]:
     """The levels of the pyramid, the finest first."""
     side = min(math.sqrt(math.prod(shape)), 2 * min(shape))
     depth = max(0, int(math.log2(side / COARSEST_SIDE))) if matching.pyramid else 0
-    return [Level(shape, matching, halvings) for halvings in range(depth + 1)]
+    return [Level(shape, matching, halvings, caution) for halvings in range(depth + 1)]
 
 
 def no_warps(count: int) -> np.ndarray:

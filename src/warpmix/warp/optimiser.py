@@ -5,10 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from warpmix.kernels import kernel
-from warpmix.warp.criterion import Penalty, calibrate, inner, linearise, misfit, penalise, sample, unexplained
+from warpmix.warp.calibration import Light, leftover, noise, regress, relight, weigh
+from warpmix.warp.criterion import Penalty, inner, linearise, misfit, penalise, sample
 from warpmix.warp.flow import count_folds, flow, safe_flow
 from warpmix.warp.grids import Grid, sandwich
 from warpmix.warp.interpolation import ONE, ZERO
+
+MAX_INNER_STEPS = 12
+INNER_TOLERANCE = 0.02
 
 
 class Options(NamedTuple):
@@ -20,8 +24,6 @@ class Options(NamedTuple):
     tolerance: float
     fit_intensity: bool
     robust: bool
-    cg: int
-    cgtol: float
 
 
 @kernel
@@ -55,7 +57,7 @@ def _squared(matrix: np.ndarray) -> np.ndarray:
 
 @kernel
 def gauss_newton_step(
-    force: np.ndarray, stiffness: np.ndarray, lambda1: np.float32, grid: Grid, penalty: Penalty, cg, cgtol
+    force: np.ndarray, stiffness: np.ndarray, lambda1: np.float32, grid: Grid, penalty: Penalty
 ) -> np.ndarray:
     """Solve (EᵀSE + λ₁Γ) step = force by conjugate gradients, preconditioned by the diagonal blocks.
 
@@ -70,7 +72,7 @@ def gauss_newton_step(
         blocks[0, k], blocks[1, k], blocks[2, k] = scale * xx, -scale * yx, scale * yy
     step, direction = np.zeros_like(force), _multiply(inverse, force)
     size, gained = inner(force, direction), ZERO
-    for _ in range(cg):
+    for _ in range(MAX_INNER_STEPS):
         if not size > 1e-20:
             break
         reaction = _multiply(stiffness, sandwich(grid.rows, direction, grid.columns_t))
@@ -78,7 +80,7 @@ def gauss_newton_step(
         length = size / inner(direction, reaction)
         step, force = _plus(step, length, direction), _plus(force, -length, reaction)
         gained += length * size
-        if length * size < cgtol * gained:
+        if length * size < INNER_TOLERANCE * gained:
             break
         scaled, previous = _multiply(inverse, force), size
         size = inner(force, scaled)
@@ -88,64 +90,64 @@ def gauss_newton_step(
 
 @kernel
 def minimise(
-    fixed: np.ndarray, moving: np.ndarray, start: np.ndarray, grid: Grid, penalty: Penalty, options: Options
-) -> tuple[np.ndarray, tuple[float, ...]]:
-    """The coefficients, and the numbers of `Matches` in its order. No step that folds the warp is taken."""
+    fixed: np.ndarray,
+    moving: np.ndarray,
+    start: np.ndarray,
+    grid: Grid,
+    penalty: Penalty,
+    light: Light,
+    options: Options,
+    found: np.ndarray,
+    numbers: np.ndarray,
+) -> None:
+    """Write the coefficients to `found`, and the rest of `Matches` to `numbers`. No step may fold the warp."""
     coefficients, moved, trace = safe_flow(start, grid)
     positions, warped = sample(moving, moved, grid)
-    weights, gain, offset, variance, correlation = calibrate(
-        fixed, positions, warped, options.fit_intensity, options.robust
-    )
-    lambda1 = np.float32(options.weight * (variance if options.adaptive else 1.0))
     pull = penalise(coefficients, penalty)
-    criterion = misfit(fixed, warped, weights, gain, offset) + lambda1 * inner(coefficients, pull)
-    length = ONE
-    steps = 0.0
+    target, gain, offset, correlation, variance = fixed, 1.0, 0.0, 1.0, np.float32(np.inf)
+    lambda1, length = np.float32(options.weight), ONE
     for count in range(options.max_steps):
-        steps += 1
-        force, stiffness = linearise(fixed, warped, weights, gain, offset, trace, grid)
+        for _ in range(2 if options.robust and not count else 1):
+            weights = weigh(target, warped, positions, variance, options.robust)
+            if options.fit_intensity:
+                gain, offset, correlation = regress(fixed, warped, weights)
+                target = relight(fixed, warped, weights, gain, offset, light)
+            if options.robust or options.adaptive:
+                spread, flat = noise(target, warped, weights)
+                variance = np.float32(spread) if options.robust else variance
+                lambda1 = np.float32(options.weight * flat) if options.adaptive else lambda1
+        before = criterion = misfit(target, warped, weights) + lambda1 * inner(coefficients, pull)
+        force, stiffness = linearise(target, warped, weights, trace, grid)
         step = _plus(force, -lambda1, pull)
         if options.gauss_newton:
-            step, length = (
-                gauss_newton_step(step, stiffness, lambda1, grid, penalty, options.cg, options.cgtol),
-                min(ONE, length + length),
-            )
+            step = gauss_newton_step(step, stiffness, lambda1, grid, penalty)
+            length = min(ONE, length + length)
         else:
             for k in range(step.size):
                 step.ravel()[k] *= penalty.used.ravel()[k % penalty.used.size]
             length = np.float32(1.5 * length if count else 0.1 / (np.sqrt(inner(step, step)) + 1e-20))
-        before = criterion
         for _ in range(4 if options.gauss_newton else 20):
             trial = _plus(coefficients, length, step)
             moved, trial_trace = flow(trial, grid)
             if not count_folds(moved):
-                trial_warped, trial_pull = sample(moving, moved, grid)[1], penalise(trial, penalty)
-                value = misfit(fixed, trial_warped, weights, gain, offset) + lambda1 * inner(
-                    trial, trial_pull
+                (trial_positions, trial_warped), trial_pull = (
+                    sample(moving, moved, grid),
+                    penalise(trial, penalty),
                 )
+                value = misfit(target, trial_warped, weights) + lambda1 * inner(trial, trial_pull)
                 if value < criterion:
-                    coefficients, trace, warped, pull, criterion = (
-                        trial,
-                        trial_trace,
-                        trial_warped,
-                        trial_pull,
-                        value,
-                    )
+                    coefficients, trace, pull, criterion = trial, trial_trace, trial_pull, value
+                    positions, warped = trial_positions, trial_warped
                     break
             length *= np.float32(0.4)
         if before - criterion <= options.tolerance * before:
             break
-    residual = unexplained(fixed, warped, weights, gain, offset)
-    return coefficients, (
-        np.float64(criterion),
-        residual,
-        np.float64(gain),
-        np.float64(offset),
-        variance,
-        correlation,
-        np.float64(lambda1),
-        steps,
-    )
+    out, values = found.ravel(), coefficients.ravel()
+    for k in range(len(out)):
+        out[k] = values[k]
+    numbers[1], numbers[4] = leftover(fixed, warped, weights, gain, offset)
+    numbers[0], numbers[2], numbers[3], numbers[5] = criterion, gain, offset, correlation
+    numbers[6] = lambda1 * gain * gain
 
 
 @kernel
@@ -156,15 +158,21 @@ def minimise_pairs(
     starts: np.ndarray,
     grid: Grid,
     penalty: Penalty,
+    light: Light,
     options: Options,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`minimise` for each pair of numbers (fixed, moving)."""
-    coefficients, numbers = np.empty_like(starts), np.empty((len(pairs), 8))
+    coefficients, numbers = np.empty_like(starts), np.empty((len(pairs), 7))
     for i in range(len(pairs)):
-        found, figures = minimise(fixed[pairs[i, 0]], moving[pairs[i, 1]], starts[i], grid, penalty, options)
-        out, values = coefficients[i].ravel(), found.ravel()
-        for k in range(len(out)):
-            out[k] = values[k]
-        for k, figure in enumerate(figures):
-            numbers[i, k] = figure
+        minimise(
+            fixed[pairs[i, 0]].ravel(),
+            moving[pairs[i, 1] : pairs[i, 1] + 1],
+            starts[i],
+            grid,
+            penalty,
+            light,
+            options,
+            coefficients[i],
+            numbers[i],
+        )
     return coefficients, numbers

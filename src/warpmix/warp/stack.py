@@ -1,5 +1,6 @@
 """A group of images, checked, and read a few at a time in standard intensities."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -57,19 +58,20 @@ def grey(images: np.ndarray) -> np.ndarray:
 
 @kernel
 def describe(images: np.ndarray) -> np.ndarray:
-    """The count, least, greatest, mean and standard deviation of the finite values of each row."""
-    result = np.zeros((5, len(images)))
-    for n, values in enumerate(images):
-        count, total, squares, least, greatest = 0, 0.0, 0.0, np.float32(np.inf), np.float32(-np.inf)
-        for value in values:
-            if np.isfinite(value):
-                count, total = count + 1, total + value
-                least, greatest = min(least, value), max(greatest, value)
-        mean = total / max(count, 1)
-        for i in range(len(values)):
-            squares += (values[i] - mean) ** 2 if np.isfinite(values[i]) else 0.0
-        result[0, n], result[1, n], result[2, n], result[3, n] = count, least, greatest, mean
-        result[4, n] = np.sqrt(squares / max(count, 1))
+    """The count, mean and standard deviation of the finite values of each row."""
+    result = np.zeros((3, len(images)))
+    for n in range(len(images)):
+        count, total, squares = 0.0, 0.0, 0.0
+        for i in range(images.shape[1]):
+            value = images[n, i]
+            count += 1.0 if abs(value) < np.inf else 0.0
+            total += value if abs(value) < np.inf else np.float32(0)
+        mean = total / max(count, 1.0)
+        for i in range(images.shape[1]):
+            difference = images[n, i] - mean
+            difference = difference if abs(difference) < np.inf else 0.0
+            squares += difference * difference
+        result[0, n], result[1, n], result[2, n] = count, mean, np.sqrt(squares / max(count, 1.0))
     return result
 
 
@@ -84,20 +86,21 @@ class Stack:
         images = checked(images)
         self.images = np.asarray(images) if images.size <= VALUES_KEPT_IN_MEMORY else images
         self.shape: tuple[int, ...] = images.shape[1:3]
-        n_blocks = min(len(self), 2 * -(-len(self) * self.shape[0] * self.shape[1] // (2 * PIXELS_PER_BLOCK)))
-        edges = np.arange(n_blocks + 1) * len(self) // n_blocks
-        self.blocks = list(map(slice, edges[:-1], edges[1:]))
-        parts = map_threads(
-            lambda rows: describe(single(self.raw(rows)).reshape(rows.stop - rows.start, -1)), self.blocks
-        )
-        self.count, least, greatest, mean, deviation = np.concatenate(parts, axis=1)
+        count = len(images)
+        n_blocks = min(count, 2 * math.ceil(count * math.prod(self.shape) / (2 * PIXELS_PER_BLOCK)))
+        self.blocks = [slice(i * count // n_blocks, (i + 1) * count // n_blocks) for i in range(n_blocks)]
+        if images.size <= PIXELS_PER_BLOCK:
+            self.count, mean, deviation = self._describe(slice(count))
+        else:
+            self.count, mean, deviation = np.concatenate(map_threads(self._describe, self.blocks), axis=1)
         if not self.count.all():
-            empty = np.argmin(self.count)
-            raise InputError(f"image {empty} has no valid pixel; leave it out, or check the mask")
-        self.range = least.min(), greatest.max()
-        span = self.range[1] - self.range[0] or 1.0
-        self.shift = single(mean if fit_intensity else np.full(len(self), self.range[0]))
-        self.scale = single(np.where(fit_intensity & (deviation > 0), deviation, span))
+            raise InputError(
+                f"image {self.count.argmin()} has no valid pixel; leave it out, or check the mask"
+            )
+        if not fit_intensity:
+            mean, deviation = np.full(count, self.range[0]), np.full(count, self.range[1] - self.range[0])
+        self.shift = mean.astype(np.float32)
+        self.scale = np.where(deviation > 0, deviation, deviation.max() or 1).astype(np.float32)
 
     def __len__(self) -> int:
         return len(self.images)
@@ -114,6 +117,12 @@ class Stack:
             images[np.isinf(images)] = np.nan
         return images
 
+    @cached_property
+    def range(self) -> tuple[np.float32, np.float32]:
+        """The least and the greatest finite value."""
+        least, greatest = zip(*map_threads(self._range, self.blocks), strict=True)
+        return min(least), max(greatest)
+
     def standard(self, mean: np.ndarray) -> np.ndarray:
         """A mean in the input's units and layout, as (channel, y, x) in standard form."""
         return single((channels_first(mean[None])[0] - self.shift.mean()) / self.scale.mean())
@@ -125,11 +134,20 @@ class Stack:
     def tidy(self, mean: np.ndarray) -> np.ndarray:
         """Keep a mean (channel, y, x) within the images' range, and give it their constant border exactly."""
         naive, border = self._pixelwise
-        return np.where(border | np.isnan(mean), naive, np.clip(mean, *single(np.array(self.range))))
+        return np.where(border | np.isnan(mean), naive, np.clip(mean, *self.range))
 
     @property
     def naive_mean(self) -> np.ndarray:
         return self.as_given(self._pixelwise[0])
+
+    def _describe(self, rows: slice) -> np.ndarray:
+        images = np.asarray(self.images[rows], np.float32)
+        return describe(single(images).reshape(len(images), -1))
+
+    def _range(self, rows: slice) -> tuple[np.float32, np.float32]:
+        images = self.raw(rows)
+        values = images if self.count[rows].sum() == images.size else images[np.isfinite(images)]
+        return values.min(), values.max()
 
     @cached_property
     def _pixelwise(self) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from warpmix.warp.averaging import Alignment, average, guide_from
 from warpmix.warp.denoising import denoise
 from warpmix.warp.direct_mean import direct_mean
 from warpmix.warp.estimate import Estimate
-from warpmix.warp.matching import Matches, descend, joined, levels_for, no_warps
+from warpmix.warp.matching import Level, Matches, descend, joined, levels_for, no_warps
 from warpmix.warp.modes import principal_modes
 from warpmix.warp.pyramid import pyramid
 from warpmix.warp.stack import Stack, channels_first, grey
@@ -53,21 +53,22 @@ def refine(stack: Stack, start: Estimate, matching: Matching, template: Template
             mean=stack.as_given(denoise(channels_first(start.mean[None])[0], None, template.denoising)),
             criterion=np.zeros(0),
         )
-    level = levels_for(stack.shape, matching)[0]
+    levels = levels_for(stack.shape, matching, start.caution)
     mean, coefficients, criterion = stack.standard(start.mean), start.coefficients, []
     for _ in range(template.rounds):
-        matches = match_template(mean, stack, coefficients, matching)
+        matches = match_template(mean, stack, coefficients, levels)
         alignment = Alignment.of(matches, matching)
         guide = guide_from(mean, np.median(matches.variance / matches.gain**2)) if matching.robust else None
-        update = average(stack.read, stack.blocks, alignment, level, inverse=True, guide=guide)
+        update = average(stack.read, stack.blocks, alignment, levels[0], inverse=True, guide=guide)
         mean, coefficients = denoise(*update, template.denoising), alignment.coefficients
         criterion.append(matches.criterion.mean())
-    return Estimate.restore(mean, stack, level.basis, alignment, matches.unexplained, criterion)
+    return Estimate.restore(
+        mean, stack, start.basis, alignment, matches.unexplained, criterion, start.caution
+    )
 
 
-def match_template(mean: np.ndarray, stack: Stack, starts: np.ndarray, matching: Matching) -> Matches:
+def match_template(mean: np.ndarray, stack: Stack, starts: np.ndarray, levels: list[Level]) -> Matches:
     """(5.1) for each image. Starts that are all zero go through the whole pyramid."""
-    levels = levels_for(stack.shape, matching)
     if starts.any():
         levels = levels[:1]
     else:

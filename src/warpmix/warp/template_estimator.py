@@ -12,7 +12,7 @@ from warpmix.errors import InputError
 from warpmix.parallel import serial_blas
 from warpmix.settings.images import ImageSettings
 from warpmix.warp.direct_mean import compute_direct_mean
-from warpmix.warp.matching import no_warps
+from warpmix.warp.matching import levels_for, no_warps
 from warpmix.warp.modes import draw_samples
 from warpmix.warp.stack import Stack, checked
 from warpmix.warp.template import estimate_template, match_template
@@ -67,7 +67,8 @@ class TemplateEstimator(TransformerMixin, BaseEstimator, auto_wrap_output_keys=N
                 f"the template is {self.template_.shape}, the images {images.shape[1:]}; resize them"
             )
         stack = Stack(images, matching.fit_intensity)
-        matches = match_template(stack.standard(self.template_), stack, no_warps(len(stack)), matching)
+        levels = levels_for(stack.shape, matching, float(self.result_["caution"]))
+        matches = match_template(stack.standard(self.template_), stack, no_warps(len(stack)), levels)
         aligned = Warps(self.warps_.basis, matches.coefficients).apply(stack.images)
         return images.copy(data=aligned) if isinstance(images, xr.DataArray) else aligned
 
