@@ -15,7 +15,7 @@ from warpmix.plots.html import count, percent
 from warpmix.plots.maps import MapFrame, plot_label_map, plot_partition, plot_uncertainty
 from warpmix.plots.pixels import colour_labels, data_uri, thin
 from warpmix.plots.report import Report, notes_of
-from warpmix.plots.selection import plot_criterion, plot_dimension_jump, plot_slope_fit
+from warpmix.plots.selection import plot_criterion, plot_dimension_jump, plot_gains, plot_slope_fit
 from warpmix.plots.spectra import plot_spectra, pretty_units
 from warpmix.plots.tables import plot_shares
 
@@ -58,7 +58,7 @@ def write_cube_report(
     report.write(
         _headline(segmentation, settings),
         notes,
-        colour_labels(thin(labels, SMALL_MAP_PIXELS)),
+        _small_map(labels),
         viewer=viewer_content(segmentation),
         shape=labels.shape,
         classes=_classes(segmentation),
@@ -67,6 +67,7 @@ def write_cube_report(
         threshold=SURE,
         sure=float(np.mean(segmentation["uncertainty"].values[labels.values > 0] <= 1 - SURE)),
         reason=segmentation.attrs["reason"],
+        rule=segmentation.attrs["criterion_name"],
         failed=int(segmentation["failed"].sum()),
         applied=[_applied_map(stem, applied[stem]) for stem in list(applied)[:MOST_APPLIED]],
         n_applied=len(applied),
@@ -121,6 +122,9 @@ def _draw_maps(report: Report, segmentation: xr.Dataset) -> None:
 
 
 def _draw_selection(report: Report, segmentation: xr.Dataset) -> None:
+    if "gain" in segmentation:
+        with report.figure("gain", size=(4.6, 3)) as ax:
+            plot_gains(ax, segmentation)
     with report.figure("criterion", size=(4.6, 3)) as ax:
         plot_criterion(ax, segmentation)
     if segmentation.sizes.get("jump", 0) > 1:
@@ -163,12 +167,16 @@ def pair_colours(counts: np.ndarray) -> np.ndarray:
     return np.where(paired, paired, counts.shape[1] + np.cumsum(paired == 0))
 
 
+def _small_map(labels: xr.DataArray) -> str:
+    return data_uri(colour_labels(thin(labels, SMALL_MAP_PIXELS)), exact=True)
+
+
 def _applied_map(stem: str, result: xr.Dataset) -> dict[str, Any]:
     labels = result["labels"].compute()
     pixels = np.bincount(labels.values.ravel(), minlength=result.sizes["class"] + 1)[1:]
     return {
         "name": stem,
-        "src": data_uri(colour_labels(thin(labels, SMALL_MAP_PIXELS)), exact=True),
+        "src": _small_map(labels),
         "frame": asdict(MapFrame.of(labels)),
         "shares": pixels / max(1, pixels.sum()),
     }

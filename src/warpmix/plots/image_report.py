@@ -18,7 +18,7 @@ from warpmix.plots.image_viewer import (
     name_of,
 )
 from warpmix.plots.images import mosaic_size, plot_mosaic
-from warpmix.plots.pixels import Limits, grey_limits, image_uri, shrink, tile, to_rgba
+from warpmix.plots.pixels import Limits, data_uri, grey_limits, image_uri, shrink, tile, to_rgba
 from warpmix.plots.report import Report, notes_of
 from warpmix.plots.tables import plot_distances, plot_rounds
 
@@ -112,12 +112,12 @@ def _means(images: xr.Dataset, template: xr.Dataset) -> dict[str, list[np.ndarra
     return {kind: [shrink(image, longest) for image in stack[:MOST_GROUPS]] for kind, stack in kinds.items()}
 
 
-def _thumbnail(means: dict[str, list[np.ndarray]], limits: Limits) -> np.ndarray:
+def _thumbnail(means: dict[str, list[np.ndarray]], limits: Limits) -> str:
     rows = [
         [to_rgba(shrink(image, 2 * THUMBNAIL_PIXELS), limits) for image in row[:5]] for row in means.values()
     ]
     layout = rows if len(rows[0]) > 1 else list(zip(*rows, strict=True))
-    return tile(layout, gap=max(1, len(rows[0][0]) // 32))
+    return data_uri(tile(layout, gap=max(1, len(rows[0][0]) // 32)))
 
 
 def _templates_section(

@@ -14,7 +14,7 @@ import xarray as xr
 
 from warpmix import __version__
 from warpmix.plots.html import write_page
-from warpmix.plots.pixels import data_uri, file_uri
+from warpmix.plots.pixels import file_uri
 from warpmix.plots.style import new_figure, save_figure
 
 LIBRARIES = ("numpy", "scipy", "numba", "xarray", "matplotlib", "snakemake")
@@ -47,7 +47,7 @@ class Report:
         png = (self.folder / "figures" / f"{stem}.png").read_bytes()
         self.figures[stem] = {"src": file_uri(png, "png"), "inches": figure.get_figwidth()}
 
-    def write(self, headline: str, notes: list[str], thumbnail: np.ndarray, **content: Any) -> None:
+    def write(self, headline: str, notes: list[str], thumbnail: str, **content: Any) -> None:
         """Write `report.html`, and the `summary.json` from which the index is made."""
         summary = {
             "name": self.name,
@@ -57,7 +57,7 @@ class Report:
             "headline": headline,
             "notes": notes,
             "scores": {label: value for label, value in self.scores.items() if np.isfinite(value)},
-            "thumbnail": data_uri(thumbnail),
+            "thumbnail": thumbnail,
         }
         versions = {"warpmix": __version__, "Python": platform.python_version()}
         write_page(

@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter
 
 from warpmix.plots.style import ACCENT, GREY, WARM
 
@@ -11,7 +11,7 @@ NAMED_STRUCTURES = 4
 
 
 def plot_criterion(ax: Axes, selection: xr.Dataset) -> None:
-    """The criterion by number of Gaussians, a line for each structure at its best penalty."""
+    """The criterion by number of classes, a line for each structure at its best penalty."""
     criterion = selection["criterion"].min("penalty")
     excess = (criterion - criterion.min()).transpose("structure", "k")
     chosen = selection.attrs["structure"]
@@ -23,14 +23,32 @@ def plot_criterion(ax: Axes, selection: xr.Dataset) -> None:
     if others := [name for name in ranked if name not in named]:
         lines = ax.plot(k, excess.sel(structure=others).T, color=GREY, lw=0.5, marker=".", ms=1.5, zorder=1)
         lines[0].set_label("others")
-    ax.axvline(int(selection["chosen_k"]), color="black", lw=0.7, ls=":", label="chosen")
+    _mark_chosen_k(ax, selection)
     linear = 10.0 ** np.floor(np.log10(max(10, float(excess.max()) / 10)))
     ax.set_yscale("symlog", linthresh=linear)
-    ax.set(xlabel="Number of Gaussians", ylabel="Criterion above its least (nats)")
-    ax.set_ylim(bottom=-linear / 5)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.set_ylabel("Criterion above its least (nats)")
+    ax.set_yticks([0, linear, 10 * linear])
+    ax.set_ylim(-linear / 5, 1.3 * max(linear, float(excess.max())))
     ax.yaxis.set_major_formatter(EngFormatter(sep=""))
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def plot_gains(ax: Axes, selection: xr.Dataset) -> None:
+    """What each class gains over one class fewer: the curve whose elbow the default rule looks for."""
+    gain = selection["gain"][1:]
+    ax.plot(gain["k"], gain, color=ACCENT, marker="o")
+    _mark_chosen_k(ax, selection)
+    ax.set_yscale("symlog", linthresh=0.01, linscale=0.5)
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.set_ylim(-0.002, max(1, 1.5 * float(gain.max())))
+    ax.set_ylabel("Gain over one class fewer (nats a pixel)")
+    ax.legend(loc="upper right")
+
+
+def _mark_chosen_k(ax: Axes, selection: xr.Dataset) -> None:
+    ax.axvline(int(selection["chosen_k"]), color="black", lw=0.7, ls=":", label="chosen")
+    ax.set_xlabel("Number of classes, K")
+    ax.locator_params("x", integer=True, min_n_ticks=1)
 
 
 def plot_slope_fit(ax: Axes, selection: xr.Dataset) -> None:
@@ -57,9 +75,9 @@ def plot_dimension_jump(ax: Axes, selection: xr.Dataset) -> None:
     """The dimension of the model that each penalty constant would select."""
     constant, dimension = (selection[name].values for name in ("jump_constant", "jump_dimension"))
     ax.step(constant, dimension, where="post", color=ACCENT, marker=".")
-    ax.axvline(float(selection["lambda_1"]), color="black", lw=0.7, ls=":", label="constant used")
+    ax.axvline(float(selection["lambda_1"]), color="black", lw=0.7, ls=":", label="criterion's constant")
     ax.set_xscale("symlog", linthresh=1)
     ax.set(xlabel="Penalty constant (nats a parameter)", ylabel="Selected dimension (parameters)")
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))
     ax.set_xlim(left=0)
-    ax.legend(loc="upper right")
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
