@@ -23,6 +23,7 @@ datasets:
   - name: faces_paper
     images: example:faces
     method: paper
+    matching: {lambda1: 1000}
     template: {rounds: 7}
     classification: false
 

@@ -1,7 +1,7 @@
+from warpmix.pipeline.job import Job
 from warpmix.io.cube_exports import export_segmentation
 from warpmix.io.cubes import read_cube
 from warpmix.mixture.segmentation import apply_model
-from warpmix.pipeline.job import Job
 
 with Job(snakemake) as job:
     labelled = apply_model(job.read("segmentation"), read_cube(job.params.cube, **job.settings))

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from warpmix.experiments import varnish
 from warpmix.pipeline.job import Job
+from warpmix.experiments import varnish
 
 with Job(snakemake) as job:
     segmentations = {Path(file).parent.name: job.open(file) for file in job.input.segmentations}

@@ -1,5 +1,5 @@
-from warpmix.pipeline.groups import map_classes
 from warpmix.pipeline.job import Job
+from warpmix.pipeline.groups import map_classes
 from warpmix.settings.images import Matching
 from warpmix.warp.direct_mean import compute_direct_mean
 

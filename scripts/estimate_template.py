@@ -1,5 +1,5 @@
-from warpmix.pipeline.groups import class_of, map_classes
 from warpmix.pipeline.job import Job
+from warpmix.pipeline.groups import class_of, map_classes
 from warpmix.settings.images import Matching, Template
 from warpmix.warp.template import estimate_template
 

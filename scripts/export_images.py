@@ -1,5 +1,5 @@
-from warpmix.io.image_exports import export_templates
 from warpmix.pipeline.job import Job
+from warpmix.io.image_exports import export_templates
 from warpmix.warp.warps import align_images
 
 with Job(snakemake) as job:

@@ -1,5 +1,5 @@
-from warpmix.pipeline.groups import gather
 from warpmix.pipeline.job import Job
+from warpmix.pipeline.groups import gather
 
 with Job(snakemake) as job:
     job.write(gather(job.read_all("parts")))

@@ -1,9 +1,9 @@
 import json
 from pathlib import Path
 
+from warpmix.pipeline.job import Job
 from warpmix.io.images import read_images
 from warpmix.pipeline.groups import pixels_by_class
-from warpmix.pipeline.job import Job
 
 with Job(snakemake) as job:
     images = read_images(job.settings["images"], **job.settings_without("images"))

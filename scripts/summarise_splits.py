@@ -1,5 +1,5 @@
-from warpmix.io.tables import write_table
 from warpmix.pipeline.job import Job
+from warpmix.io.tables import write_table
 from warpmix.warp.scores import summarise_splits
 
 with Job(snakemake) as job:

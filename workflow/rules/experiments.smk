@@ -1,6 +1,6 @@
 # The experiments of the two sources that are more than one data set's report.
 
-EXPERIMENTS = []
+EXPERIMENTS = ["deformations", "digit_means", "face_means", "phantom_means", "digit_clusters"]
 STUDIES = ["consistency", "oracle"]
 VARNISHES = expand("varnish_{scans}{method}", scans=[64, 8, 1], method=["_plain", "_paper", ""])
 

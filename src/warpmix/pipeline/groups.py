@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
 
 from warpmix.errors import InputError
-from warpmix.pipeline.job import Job
 from warpmix.pipeline.parts import share_out
+
+if TYPE_CHECKING:
+    from warpmix.pipeline.job import Job
 
 
 def pixels_by_class(images: xr.DataArray) -> dict[str, int]:
@@ -17,7 +20,7 @@ def pixels_by_class(images: xr.DataArray) -> dict[str, int]:
     return {label: count * images.sizes["y"] * images.sizes["x"] for label, count in counts.items()}
 
 
-def map_classes(job: Job, stage: Callable[[xr.DataArray], xr.Dataset]) -> xr.Dataset:
+def map_classes(job: "Job", stage: Callable[[xr.DataArray], xr.Dataset]) -> xr.Dataset:
     """`stage` of each class that falls to this job."""
     images, settings, results = job.read("images")["images"], job.settings, []
     for label in share_out(pixels_by_class(images), settings["classes_per_job"])[int(job.wildcards.part) - 1]:

@@ -1,7 +1,7 @@
 """What every script shares: its files and settings, its log, and how it fails."""
 
+import gc
 import json
-import os
 import resource
 import sys
 import time
@@ -11,10 +11,15 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 from warpmix.errors import InputError
+from warpmix.parallel import thread_count
 from warpmix.pipeline.locks import hold_lock
 
 if TYPE_CHECKING:
     import xarray as xr
+
+# Searching the libraries' objects for garbage, on import and at exit, would take a third of a small job's time.
+# Scripts therefore import this module first.
+gc.disable()
 
 
 class Job:
@@ -54,22 +59,25 @@ class Job:
     def __enter__(self) -> Self:
         # A job outlives a workflow that was killed; its twin in the next run must not write beside it.
         hold_lock(self.log.with_name(f".{self.log.stem}.lock"), wait=True)
+        gc.freeze()
+        gc.set_threshold(10_000)
+        gc.enable()
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
+        gc.freeze()
         if error is None:
-            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-                1e6 if sys.platform == "darwin" else 1e3
-            )
-            self.log.write_text(
-                f"cpu_seconds: {time.process_time():.2f}\npeak_mb: {peak:.0f}\n"
-                f"threads: {os.environ.get('OMP_NUM_THREADS')}\n"
-            )
+            self.log.write_text(_usage())
         elif isinstance(error, Exception):
             cause = str(error) if isinstance(error, InputError) else f"{error!r} (more in {self.log})"
             line = f"warpmix: {self.name}: {' '.join(cause.splitlines())}"
             print(line, file=sys.stderr)
             self.log.write_text(f"{line}\n\n{traceback.format_exc()}", encoding="utf-8", errors="replace")
             sys.exit(1)
+
+
+def _usage() -> str:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return f"cpu_seconds: {time.process_time():.2f}\npeak_mb: {peak:.0f}\nthreads: {thread_count()}\n"

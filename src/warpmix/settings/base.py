@@ -1,9 +1,9 @@
 """What all settings share: strict keys, presets, and errors of one line."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from difflib import get_close_matches
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, ValidationError, model_validator
 
@@ -34,6 +34,7 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _check_keys(cls, values: Any) -> Any:
+        """pydantic's own checks would suggest no key, and would take `n_classes: yes` for 1."""
         for key, value in values.items() if isinstance(values, Mapping) else ():
             if key not in cls.model_fields:
                 close = get_close_matches(str(key), cls.model_fields, n=1)
@@ -41,10 +42,8 @@ class Section(BaseModel):
                     f"did you mean {close[0]!r}?" if close else f"known keys: {', '.join(cls.model_fields)}"
                 )
                 raise ValueError(f"unknown key {key!r}; {hint}")
-            # pydantic would take `n_classes: yes` for 1.
-            if isinstance(value, bool) and not re.search(
-                "bool|True|False", str(cls.model_fields[key].annotation)
-            ):
+            kinds = nested_types(cls.model_fields[key].annotation)
+            if isinstance(value, bool) and not any(kind is bool or isinstance(kind, bool) for kind in kinds):
                 raise ValueError(f"{key} is not a yes-or-no key, but is {value}")
         return values
 
@@ -73,3 +72,10 @@ def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
         both_nest = isinstance(value, Mapping) and isinstance(under.get(key), Mapping)
         result[key] = merged(under[key], value) if both_nest else value
     return result
+
+
+def nested_types(annotation: Any) -> Iterator[Any]:
+    """The annotation, and all that are nested in it."""
+    yield annotation
+    for inner in get_args(annotation):
+        yield from nested_types(inner)

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from warpmix.settings.base import Method, Section
+from warpmix.settings.base import Method, Section, nested_types
 from warpmix.settings.config import Config, CubeDataset, Dataset, ImageDataset
 
 INTRODUCTION = """\
@@ -68,22 +68,20 @@ def _default(field: FieldInfo) -> str:
 def _meaning(field: FieldInfo) -> str:
     text = " ".join((field.description or "").split()).replace("|", r"\|")
     choices = [
-        value for kind in _kinds(field.annotation) if get_origin(kind) is Literal for value in get_args(kind)
+        value
+        for kind in nested_types(field.annotation)
+        if get_origin(kind) is Literal
+        for value in get_args(kind)
     ]
     is_unsaid = len(choices) > 1 and any(f"`{choice}`" not in text for choice in choices)
     return f"{text} One of {', '.join(map(_code, choices))}." if is_unsaid else text
 
 
 def _sections(field: FieldInfo) -> list[type[Section]]:
-    classes = [kind for kind in _kinds(field.annotation) if isinstance(kind, type) and not get_args(kind)]
+    classes = [
+        kind for kind in nested_types(field.annotation) if isinstance(kind, type) and not get_args(kind)
+    ]
     return [kind for kind in classes if issubclass(kind, Section) and not issubclass(kind, Dataset)]
-
-
-def _kinds(annotation: Any) -> Iterator[Any]:
-    """The annotation, and all that are nested in it."""
-    yield annotation
-    for inner in get_args(annotation):
-        yield from _kinds(inner)
 
 
 def _code(value: Any) -> str:
