@@ -13,13 +13,14 @@ from matplotlib import rc_context
 from matplotlib.colors import to_hex
 from PIL import Image
 
+from warpmix.palette import class_colours
 from warpmix.plots.cube_report import pair_colours
 from warpmix.plots.html import count, number, percent
-from warpmix.plots.images import grid_lines, plot_image, plot_mosaic
+from warpmix.plots.images import grid_lines, plot_deformed_grid, plot_image, plot_mosaic
 from warpmix.plots.maps import MapFrame, plot_label_map, plot_partition
 from warpmix.plots.pixels import data_uri, grey_limits, shrink, thin, to_rgba
 from warpmix.plots.spectra import plot_spectra
-from warpmix.plots.style import class_colours, new_figure, save_figure
+from warpmix.plots.style import new_figure, save_figure
 from warpmix.plots.tables import plot_shares
 
 quick = settings(derandomize=True, deadline=None, max_examples=30)
@@ -78,6 +79,13 @@ def test_the_grid_moves_by_the_displacement_row_first():
     np.testing.assert_allclose(still.min(axis=0), 0, atol=1e-12)
     np.testing.assert_allclose(still.max(axis=0), (39, 19))
     np.testing.assert_allclose(moved - still, np.c_[np.full(len(still), 3), 0.1 * still[:, 0]], atol=1e-12)
+
+
+def test_a_deformed_grid_lies_in_the_pixels_of_its_image(ax):
+    plot_deformed_grid(ax, np.full((2, 20, 40), 0.25), np.ones((20, 40)))
+    points = np.concatenate(ax.collections[0].get_segments())
+    np.testing.assert_allclose([points.min(axis=0), points.max(axis=0)], [[0.25, 0.25], [39.25, 19.25]])
+    assert list(ax.images[0].get_extent()) == [-0.5, 39.5, 19.5, -0.5]
 
 
 def test_a_mosaic_puts_each_image_under_its_labels_on_one_scale(ax):

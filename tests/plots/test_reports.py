@@ -42,6 +42,7 @@ def test_a_cube_leads_with_its_classes(cube_report):
         "partition",
         "criterion",
         "calibration",
+        "gain",
         "reference",
     }
     summary = summary_of(cube_report)

@@ -11,9 +11,10 @@ from matplotlib.patches import Patch
 from warpmix.io.store import write_result
 from warpmix.mixture.agreement import match_classes
 from warpmix.mixture.simulation import LAYERS
+from warpmix.palette import class_colours
 from warpmix.plots.maps import MapFrame, plot_label_map
 from warpmix.plots.spectra import plot_spectra
-from warpmix.plots.style import class_colours, new_figure, save_figure
+from warpmix.plots.style import new_figure, save_figure
 
 SCANS = (64, 8, 1)
 # Each method, and the ending of its data sets' names.

@@ -10,6 +10,7 @@ from warpmix.plots.html import percent
 from warpmix.plots.images import Grid, grid_lines, mosaic_size, plot_mosaic
 from warpmix.plots.pixels import Limits, grey_limits, image_uri, shrink
 from warpmix.plots.report import Report
+from warpmix.plots.style import literal
 from warpmix.warp.modes import mode_warp
 from warpmix.warp.warps import Warp, Warps
 
@@ -106,6 +107,7 @@ def modes_section(report: Report, template: xr.Dataset, limits: Limits) -> list[
             with report.figure("modes", size=mosaic_size(rows[0][0].shape, len(rows), len(MODE_STEPS))) as ax:
                 steps = [f"{sd:+} sd".replace("-", "−") if sd else "Template" for sd in MODE_STEPS]
                 plot_mosaic(ax, rows, row_labels=names, column_labels=steps, limits=limits)
+                ax.set_xlabel(f"Class {literal(label)}" if label else "")
         frames = [[image_uri(frame, limits, PICTURE_PIXELS) for frame in row] for row in rows]
         section.append({"label": str(label), "names": names, "frames": frames})
     return section

@@ -25,7 +25,7 @@ def plot_image(ax: Axes, image: ArrayLike, *, limits: Limits | None = None, titl
 
 def plot_mosaic(
     ax: Axes,
-    rows: Sequence[Sequence[ArrayLike]] | np.ndarray,
+    rows: Sequence[Sequence[ArrayLike] | np.ndarray] | np.ndarray,
     *,
     row_labels: Sequence[object] = (),
     column_labels: Sequence[object] = (),

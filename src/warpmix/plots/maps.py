@@ -12,9 +12,10 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
+from warpmix.palette import class_colours
 from warpmix.plots.images import MOSAIC_PIXELS, hide_axes, show_picture
 from warpmix.plots.pixels import colour_labels, grey_limits, shrink, thin, to_rgba
-from warpmix.plots.style import INK, class_colours, literal
+from warpmix.plots.style import INK, literal
 
 MOST_ELONGATED = 8
 
@@ -47,14 +48,9 @@ class MapFrame:
         return longest * min(1, self.ratio), longest / max(1, self.ratio)
 
 
-def plot_label_map(
-    ax: Axes, labels: ArrayLike, overview: ArrayLike | None = None, *, title: str = "", legend: bool = False
-) -> None:
-    """Classes 1..K in their colours, shaded by `overview` if given, with a scale bar. 0 is left blank."""
-    picture = colour_labels(thin(labels, MOSAIC_PIXELS))
-    if overview is not None:
-        picture[..., :3] = 0.8 * picture[..., :3] + 0.2 * overview_picture(overview, MOSAIC_PIXELS)[..., :3]
-    show_picture(ax, picture, np.shape(labels))
+def plot_label_map(ax: Axes, labels: ArrayLike, *, title: str = "", legend: bool = False) -> None:
+    """Classes 1..K in their colours, with a scale bar. 0 is left blank."""
+    show_picture(ax, colour_labels(thin(labels, MOSAIC_PIXELS)), np.shape(labels))
     _frame_map(ax, labels, title)
     if legend:
         colours = class_colours(int(np.max(np.asarray(labels))))

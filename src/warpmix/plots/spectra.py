@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from warpmix.plots.style import class_colours, literal
+from warpmix.palette import class_colours
+from warpmix.plots.style import literal
 
 WAVENUMBER = re.compile(r"wave ?number|raman|cm\W*(-|−|⁻)\W*(1|¹)|1 ?/ ?cm", re.IGNORECASE)
 

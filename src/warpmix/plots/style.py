@@ -1,24 +1,10 @@
-"""What every figure shares: the style, the colours, users' text, and the files."""
+"""What every figure shares: the style, users' text, and the files."""
 
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
-
-from warpmix.palette import class_colours
-
-__all__ = [
-    "ACCENT",
-    "GREY",
-    "INK",
-    "PRINT_DPI",
-    "WARM",
-    "class_colours",
-    "literal",
-    "new_figure",
-    "save_figure",
-]
 
 PRINT_DPI = 200
 INK, ACCENT, WARM, GREY = "#1c2530", "#0072b2", "#d55e00", "#8b95a1"
