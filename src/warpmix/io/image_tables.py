@@ -14,6 +14,6 @@ def export_image_table(result: xr.Dataset, path: str | Path) -> None:
     names += [str(name) for name, data in result.items() if data.dims == ("image",)]
     columns = {name: result[name].values for name in ("image", *names)}
     if "score" in result:
-        scores = result["score"].transpose("mode", "image").values
+        scores = result["score"].dropna("mode", how="all").transpose("mode", "image").values
         columns |= {f"mode_{number}": score for number, score in enumerate(scores, start=1)}
     write_table(pd.DataFrame(columns), path)
