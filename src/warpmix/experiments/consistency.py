@@ -29,16 +29,16 @@ def run(folder: Path, sizes: Sequence[int] = (5, 10, 20, 40, 80, 160, 320), n_se
     )
     gallery.add_numbers(
         "Consistency of the template",
-        {"rmse": (("n", "seed", "target", "method"), errors, "RMS error, on a scale of 0 to 255")},
+        {"rmse": (("n", "seed", "target", "estimator"), errors, "RMS error, on a scale of 0 to 255")},
         n=list(sizes),
         seed=np.arange(n_seeds),
         target=list(TARGETS),
-        method=list(COLOURS),
+        estimator=list(COLOURS),
     )
 
 
 def errors_of_sample(n: int, seed: int) -> np.ndarray:
-    """(target, method): RMS errors on one simulated sample of `n` images."""
+    """(target, estimator): RMS errors on one simulated sample of `n` images."""
     sample = simulate(read_images("example:phantom"), Simulation(n_images=n), seed)
     images = sample["images"].values
     means = np.array([images.mean(axis=0), *(template_of(images, s).mean for s in METHODS.values())])

@@ -40,7 +40,7 @@ def run(folder: Path) -> None:
     membership = [[result["membership"].values for result in row.values()] for row in results.values()]
     gallery.add_numbers(
         "Clusters of digits",
-        {"membership": (("digit", "method", "image"), membership, "cluster")},
+        {"membership": (("digit", "estimator", "image"), membership, "cluster")},
         digit=list(FIGURES),
-        method=list(METHODS),
+        estimator=list(METHODS),
     )

@@ -51,7 +51,7 @@ def run(folder: Path) -> None:
         "Means of digits",
         {
             "mean": (
-                ("method", "digit", "y", "x"),
+                ("estimator", "digit", "y", "x"),
                 np.array(list((means | from_naive).values())),
                 "mean image",
             ),
@@ -61,7 +61,7 @@ def run(folder: Path) -> None:
                 "mean matching criterion, from the naive start",
             ),
         },
-        method=[*means, "Paper, 5 rounds from the naive mean"],
+        estimator=[*means, "Paper, 5 rounds from the naive mean"],
         digit=DIGITS,
         round=1 + np.arange(FROM_NAIVE.template.rounds),
     )

@@ -15,7 +15,7 @@ METHODS = {"Paper": paper(lambda1=1000, rounds=7), "Default": DEFAULT}
 
 def run(folder: Path) -> None:
     gallery, samples = Gallery(folder), first_of_classes("faces", SUBJECTS, 9)
-    moving, fixed = samples["s11"][[0, 4]]  # Two expressions, as in the paper.
+    moving, fixed = samples["s11"][[0, 6]]  # Two expressions, as in the paper.
     matches = {f"λ₁ = {value}": register(fixed, moving, method="paper", lambda1=value) for value in LAMBDAS}
     matches["Default"] = register(fixed, moving)
     gallery.add_mosaic(
@@ -54,9 +54,9 @@ def run(folder: Path) -> None:
                 [np.hypot(*match.displacement).mean() for match in matches.values()],
                 "mean displacement, in pixels",
             ),
-            "mean": (("method", "subject", "y", "x"), np.array(list(means.values())), "mean face"),
+            "mean": (("estimator", "subject", "y", "x"), np.array(list(means.values())), "mean face"),
         },
         match=list(matches),
-        method=list(means),
+        estimator=list(means),
         subject=SUBJECTS,
     )

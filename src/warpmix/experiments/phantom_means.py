@@ -40,8 +40,8 @@ def run(folder: Path) -> None:
     gallery.add_numbers(
         "Means of the phantom",
         {
-            "mean": (("method", "y", "x"), np.array(list(means.values())), "mean image"),
-            "rmse": ("method", errors, "RMS error, on a scale of 0 to 255"),
+            "mean": (("estimator", "y", "x"), np.array(list(means.values())), "mean image"),
+            "rmse": ("estimator", errors, "RMS error, on a scale of 0 to 255"),
         },
-        method=list(means),
+        estimator=list(means),
     )

@@ -68,7 +68,7 @@ def label_images(images: xr.DataArray, others: xr.DataArray, seed: int) -> xr.Da
     labelled = np.sort(np.concatenate(list(members.values())))
     names, classes = np.unique(images["label"].values[labelled].astype(str), return_inverse=True)
     blend = train_blend(fill_gaps(thumbnails(images[labelled])), classes, seed)
-    probabilities = softmax(blend.scores(fill_gaps(thumbnails(others))), axis=1)
+    probabilities = softmax(blend.scores(fill_gaps(thumbnails(others))).astype(float), axis=1)
     return xr.Dataset(
         {
             "predicted": ("image", names[probabilities.argmax(axis=1)], {"long_name": "predicted class"}),
