@@ -72,7 +72,9 @@ class Structure:
         return gaussians
 
     def _is_coupled(self) -> bool:
-        shares_a_part = (self.shape == "E" and self.volume == "V") or (self.basis == "E" and self.shape != "E")
+        shares_a_part = (self.shape == "E" and self.volume == "V") or (
+            self.basis == "E" and self.shape != "E"
+        )
         return shares_a_part or self.means == "E"
 
     def _bases(self, scatters: np.ndarray, current: Gaussians | None) -> np.ndarray:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-LARGEST_SAMPLE = 12_000
+LARGEST_SAMPLE = 2**15
 LLOYD_STEPS = 5
 
 

@@ -54,41 +54,45 @@ def _potts(
     the votes for other classes, Σ (1 - P) s.
     """
     n_classes, height, width = posterior.shape
-    columns, blank = np.zeros(width + 2, np.float32), np.zeros(width, np.float32)
-    total, first, second = np.empty(width, F), np.empty(width, F), np.empty(width, F)
-    votes = np.empty(width, F)
+    padded = (width + 31) // 32 * 32  # Whole vectors: a short row would spend most of its time on the rest.
+    votes, own, present = np.zeros(padded, F), np.zeros(padded, F), np.zeros(padded, F)
+    total, first, second = np.zeros(padded, F), np.zeros(padded, F), np.zeros(padded, F)
+    columns, blank, odds = np.zeros(padded + 2, F), np.zeros(width, F), np.zeros((n_classes, padded), F)
     slope, curvature, dissent = 0.0, 0.0, 0.0
     for y in range(height):
         for x in range(width):
+            present[x] = valid[y, x]
+        for x in range(padded):
             total[x], first[x], second[x] = 0, 0, 0
         for k in range(n_classes):
             above = posterior[k, y - 1] if y > 0 else blank
             below = posterior[k, y + 1] if y + 1 < height else blank
-            here, row, offset = posterior[k, y], weights[k, y], offsets[k]
-            agreement, against = F(0), F(0)
             for x in range(width):
-                columns[x + 1] = above[x] + here[x] + below[x]
-            for x in range(width):
-                votes[x] = columns[x] + columns[x + 1] + columns[x + 2] - here[x]
-                agreement += here[x] * votes[x]
-                against += (F(valid[y, x]) - here[x]) * votes[x]
-            for x in range(width):
-                row[x] = exp(offset + strength * votes[x])
-            for x in range(width):
-                total[x] += row[x]
-                first[x] += row[x] * votes[x]
-                second[x] += row[x] * votes[x] * votes[x]
+                own[x] = posterior[k, y, x]
+                columns[x + 1] = above[x] + own[x] + below[x]
+            offset, agreement, against = offsets[k], F(0), F(0)
+            for x in range(padded):
+                votes[x] = columns[x] + columns[x + 1] + columns[x + 2] - own[x]
+                agreement += own[x] * votes[x]
+                against += (present[x] - own[x]) * votes[x]
+            for x in range(padded):
+                value = exp(offset + strength * votes[x])
+                odds[k, x] = value
+                total[x] += value
+                first[x] += value * votes[x]
+                second[x] += value * votes[x] * votes[x]
             slope += agreement
             dissent += against
-        for x in range(width):
-            total[x] = F(valid[y, x]) / total[x]
+        for x in range(padded):
+            total[x] = present[x] / total[x]
             mean = first[x] * total[x]
             slope -= mean
             curvature += second[x] * total[x] - mean * mean
         for k in range(n_classes):
-            row, mass = weights[k, y], F(0)
+            mass = F(0)
+            for x in range(padded):
+                mass += odds[k, x] * total[x]
             for x in range(width):
-                row[x] *= total[x]
-                mass += row[x]
+                weights[k, y, x] = odds[k, x] * total[x]
             expected[k] += mass
     return slope, curvature, dissent

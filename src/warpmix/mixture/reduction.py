@@ -14,6 +14,7 @@ from warpmix.parallel import serial_blas
 from warpmix.settings.cubes import Reduction
 
 CANDIDATES = 40
+PIXELS_FOR_A_FEATURE = 8
 EDGE_MARGIN = 1.04
 LEAST_NOISE = 1e-4
 
@@ -25,7 +26,8 @@ def reduce_cube(preprocessed: xr.Dataset, settings: Reduction, seed: int) -> xr.
     centre, suspects = _survey(spectra)
     suspects &= settings.replace_outliers
     usable = preprocessed["valid"].values.astype(bool) & ~suspects
-    most = min(settings.n_components or settings.max_components, len(centre))
+    affordable = min(settings.max_components, max(1, usable.sum() // PIXELS_FOR_A_FEATURE))
+    most = min(settings.n_components or affordable, len(centre))
     if settings.kind == "projection":
         loadings = np.linalg.qr(np.random.default_rng(seed).normal(size=(len(centre), most)))[0]
     else:

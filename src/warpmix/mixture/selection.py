@@ -12,7 +12,7 @@ from warpmix.mixture.elbow import find_elbow
 from warpmix.mixture.expectation import Pixels
 from warpmix.mixture.gaussians import Gaussians
 from warpmix.mixture.maps import class_maps
-from warpmix.mixture.materials import count_materials
+from warpmix.mixture.materials import Census, take_census
 from warpmix.mixture.reduction import reduction_state
 from warpmix.parallel import serial_blas
 from warpmix.settings.cubes import ClassRange, Selection, Sweep, class_counts, swept_counts
@@ -38,11 +38,11 @@ def select_model(
     criterion, evidence = calibrate(table, pixels.count, selection)
     ranking = criterion(table)
 
-    def materials_of_best(cells: xr.DataArray) -> int:
+    def census_of_best(cells: xr.DataArray) -> Census:
         cell = ranked_cells(cells)[0]
-        return count_materials(final_fit(pixels, cell, stored_gaussians(blocks, cell), sweep))
+        return take_census(final_fit(pixels, cell, stored_gaussians(blocks, cell), sweep), pixels)
 
-    elbow = find_elbow(table, ranking, pixels, materials_of_best) if selection.criterion == "elbow" else None
+    elbow = find_elbow(table, ranking, pixels, census_of_best) if selection.criterion == "elbow" else None
     ranking = (ranking.where(elbow.allowed) if elbow else ranking).sel(k=list(wanted))
     fitted = [k for k in wanted if ranking.sel(k=k).count()]
     leading = [min(fitted, key=lambda k: abs(k - elbow.k))] if elbow else fitted

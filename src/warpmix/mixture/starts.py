@@ -22,7 +22,7 @@ from warpmix.parallel import map_threads
 ATOMS = 32
 SPARE_ATOMS = 8
 SMOOTHING_PASSES = (0, 2)
-ATOM_STEPS = 8
+ATOM_STEPS = 4
 FEW_CLASSES = 6
 PILOT_STEPS = 8
 
