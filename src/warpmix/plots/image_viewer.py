@@ -36,7 +36,7 @@ class Example:
 
 def align_examples(images: xr.DataArray, template: xr.Dataset) -> list[Example]:
     """Align a bounded selection of `images`, the members of `template`, evenly spaced over the set."""
-    wanted = np.clip(WARPED_PIXELS // (images.sizes["y"] * images.sizes["x"]), 4, 20)
+    wanted = np.clip(WARPED_PIXELS // (images.sizes["y"] * images.sizes["x"]), 8, 20)
     groups, warps = template["group"].values.tolist(), Warps.from_dataset(template)
     examples = []
     for i in np.unique(np.linspace(0, len(images) - 1, wanted).round().astype(int)):
