@@ -31,7 +31,6 @@ dependencies:
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - snakemake==9.27.2
-      - spectral==0.25
       - tensorly==0.10.0
       - threadpoolctl==3.8.0
       - tifffile==2026.3.3

@@ -17,7 +17,7 @@ from warpmix.pipeline.locks import hold_lock
 if TYPE_CHECKING:
     import xarray as xr
 
-# Searching the libraries' objects for garbage, on import and at exit, would take a third of a small job's time.
+# Searching the libraries for garbage, on import and at exit, would take a third of a small job's time.
 # Scripts therefore import this module first.
 gc.disable()
 
