@@ -23,7 +23,7 @@ class Matching(Section):
     """Multiplies λ₁. Try 10 for smoother warps, or 0.1 for closer matches."""
     optimiser: Literal["gauss_newton", "gradient"] = "gauss_newton"
     """`gradient` is the paper's descent with an adaptive step; it needs `max_steps` in the hundreds."""
-    max_steps: PositiveInt = 6
+    max_steps: PositiveInt = 5
     """The most steps of the optimiser at a coarse level of the pyramid; fine levels take fewer."""
     tolerance: NonNegativeFloat = 0.01
     """The optimiser stops when a step lowers the criterion by less than this fraction."""

@@ -14,7 +14,7 @@ from warpmix.errors import InputError
 from warpmix.settings.images import Matching
 
 SPLINE_SCALES = np.array([0, 1, 1, 2, 2, 2, 2])
-PIXELS_PER_MODE = 3.0
+PIXELS_PER_MODE = 4.0
 NODES_PER_MODE = 1.5
 MEMBRANE = 15.0
 
@@ -106,16 +106,17 @@ class Basis:
         return np.kron(*(values.T @ values / len(values) for values in samples))[np.ix_(used, used)]
 
     def penalty(self, choice: str | tuple) -> tuple[np.ndarray, np.ndarray]:
-        """Γ as its diagonal (ky, kx) and the rest (ky·kx, ky·kx), which is empty if it is all zero."""
+        """Γ as its diagonal and the rest, over the flattened coefficients. If diagonal, the rest is empty."""
         if choice in ("bending", "identity"):
-            return self._bending() if choice == "bending" else np.ones(self.size), np.zeros((0, 0))
+            diagonal = self._bending() if choice == "bending" else np.ones(self.size)
+            return diagonal.ravel(), np.zeros((0, 0))
         given = self._inverse_gram() if choice == "gram" else np.array(choice)
         if not np.allclose(given, given.T) or np.linalg.eigvalsh(given)[0] <= 0:
             raise InputError("the penalty matrix is not symmetric positive definite; give one that is")
         used = self.used.ravel()
         matrix = np.eye(used.size)
         matrix[np.ix_(used, used)] = given
-        return np.diag(matrix).reshape(self.size), matrix - np.diag(np.diag(matrix))
+        return np.diag(matrix), matrix - np.diag(np.diag(matrix))
 
     def _inverse_gram(self) -> np.ndarray:
         """The splines have rank 20, so a ridge holds the one combination that moves nothing."""

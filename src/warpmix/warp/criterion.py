@@ -21,11 +21,11 @@ class Penalty(NamedTuple):
 @kernel
 def penalise(coefficients: np.ndarray, penalty: Penalty) -> np.ndarray:
     """Γa."""
-    flat, diagonal = coefficients.reshape(1, 2, penalty.diagonal.size), penalty.diagonal.ravel()
-    result = times(flat, penalty.coupling) if penalty.coupling.size else np.zeros_like(flat)
+    flat = coefficients.reshape(1, 2, len(penalty.diagonal))
+    result = times(flat, penalty.coupling) if penalty.coupling.size else np.zeros(flat.shape, np.float32)
     for c in range(2):
-        for k in range(len(diagonal)):
-            result[0, c, k] += diagonal[k] * flat[0, c, k]
+        for k in range(len(penalty.diagonal)):
+            result[0, c, k] += penalty.diagonal[k] * flat[0, c, k]
     return result.reshape(coefficients.shape)
 
 
@@ -37,7 +37,7 @@ def inner(first: np.ndarray, second: np.ndarray) -> np.float32:
     return total
 
 
-@kernel
+@kernel(inline="always")
 def sample(moving: np.ndarray, moved: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
     """Φ at the pixels, and `moving` (1, y, x) with its two derivatives there, as (3, pixel)."""
     positions = enlarge(moved, grid)
@@ -60,7 +60,12 @@ def misfit(target: np.ndarray, warped: np.ndarray, weights: np.ndarray) -> float
 
 @kernel
 def linearise(
-    target: np.ndarray, warped: np.ndarray, weights: np.ndarray, trace: np.ndarray, grid: Grid
+    target: np.ndarray,
+    warped: np.ndarray,
+    weights: np.ndarray,
+    trace: np.ndarray,
+    grid: Grid,
+    penalty: Penalty,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Minus half the data term's gradient (5.3), and its stiffness (yy, yx, xx) at the velocity's nodes."""
     width = len(grid.across_t)
@@ -91,4 +96,9 @@ def linearise(
         load, factor = loads[c].ravel(), unit / np.float32(2**SQUARINGS)
         for i in range(len(load)):
             load[i] *= factor
-    return sandwich(grid.rows_t, loads[:2], grid.columns), loads[2:]
+    force = sandwich(grid.rows_t, loads[:2], grid.columns)
+    flat = force.reshape(2, len(penalty.used))
+    for c in range(2):
+        for k in range(len(penalty.used)):
+            flat[c, k] *= penalty.used[k]
+    return force, loads[2:]

@@ -25,8 +25,11 @@ MAX_CAUTION = 60.0
 def compute_direct_mean(images: Any, matching: Matching) -> xr.Dataset:
     """The stage: the direct and the naive mean of one group, and the warps that start its template."""
     stack = Stack(images, matching.fit_intensity)
-    result = direct_mean(stack, matching).to_dataset("direct_mean", images, naive_mean=stack.naive_mean)
-    result = result.reindex(round=1 + np.arange(MAX_ROUNDS))
+    estimate = direct_mean(stack, matching)
+    padded = np.append(estimate.criterion, [np.nan] * MAX_ROUNDS)[:MAX_ROUNDS]
+    result = estimate._replace(criterion=padded).to_dataset(
+        "direct_mean", images, naive_mean=stack.naive_mean
+    )
     return result.assign_attrs(title="Direct mean")
 
 
@@ -57,13 +60,13 @@ def _align(
     alignment, noise = Alignment.identity(len(reduced[0])), []
     for images, level in reversed(list(zip(reduced, levels, strict=True))):
         criterion: list[float] = []
-        for _ in range(MAX_ROUNDS if level is levels[-1] else math.ceil(100 / level.side)):
+        for _ in range(MAX_ROUNDS if level is levels[-1] else min(MAX_ROUNDS, math.ceil(100 / level.side))):
             matches = _match_onto_mean(images, blocks, alignment, level)
-            alignment = Alignment.of(_intensities_swapped(matches, matching), matching)
+            alignment = Alignment.of(_intensities_swapped(matches, matching), matching.robust)
             criterion.append(matches.criterion.mean())
             if len(criterion) > 1 and criterion[-1] >= (1 - PROGRESS) * criterion[-2]:
                 break
-        noise.append(np.median(matches.lambda1) / level.options.weight)
+        noise.append(np.median(matches.noise))
     return alignment, matches, criterion, np.array(noise)
 
 

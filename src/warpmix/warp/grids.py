@@ -8,11 +8,12 @@ import numpy as np
 from warpmix.kernels import kernel
 from warpmix.warp.basis import Basis
 
-ONE = np.float32(1)
-
 
 class Grid(NamedTuple):
-    """A basis at one resolution. Fields on the nodes are measured in node spacings."""
+    """A basis at one resolution. Fields on the nodes are measured in node spacings.
+
+    Transposes (`_t`) are stored, so that every product has one signature.
+    """
 
     rows: np.ndarray
     """The basis functions of y at the nodes: (ny, ky)."""
@@ -20,6 +21,8 @@ class Grid(NamedTuple):
     columns: np.ndarray
     """The basis functions of x at the nodes: (nx, kx)."""
     columns_t: np.ndarray
+    rows_t_squared: np.ndarray
+    columns_squared: np.ndarray
     unit: np.ndarray
     """Node spacings per unit of velocity, along each axis."""
     spacing: np.ndarray
@@ -49,7 +52,8 @@ def grid_of(basis: Basis, depth: int = 0) -> Grid:
     )
     across = np.maximum(1 - np.abs(np.arange(basis.nodes[1])[:, None] - column_nodes), 0)
     unit = basis.unit / basis.shape * cells
-    return Grid(*map(single, (rows, rows.T, columns, columns.T, unit, spacing, row_nodes, across, across.T)))
+    functions = (rows, rows.T, columns, columns.T, rows.T**2, columns**2)
+    return Grid(*map(single, (*functions, unit, spacing, row_nodes, across, across.T)))
 
 
 @kernel

@@ -12,13 +12,13 @@ from warpmix.warp.basis import Basis
 from warpmix.warp.calibration import Light
 from warpmix.warp.criterion import Penalty
 from warpmix.warp.grids import grid_of, single
-from warpmix.warp.optimiser import Options, minimise_pairs
+from warpmix.warp.optimiser import Options, minimise
 from warpmix.warp.pyramid import pyramid
 
 COARSEST_SIDE = 7
 PIXELS_PER_TASK = 2**16
-# λ₁ over the noise's variance. With it, warps bend each side by a few per cent unless the images ask for more.
 PRIOR = 30.0
+"""λ₁ over the noise's variance: the precision of the Gaussian prior whose energy is Γ."""
 LIGHT_FUNCTIONS = 8
 CHEAP_SIDE = 64
 
@@ -33,10 +33,11 @@ class Matches(NamedTuple):
     """The share of the fixed image's variance that the match leaves."""
     gain: np.ndarray
     offset: np.ndarray
+    correlation: np.ndarray
     variance: np.ndarray
     """The variance of the differences that are left, under the robust weights."""
-    correlation: np.ndarray
-    lambda1: np.ndarray
+    noise: np.ndarray
+    """The part of it that neither a shift nor uneven light could explain."""
 
 
 class Level:
@@ -51,11 +52,11 @@ class Level:
         self.side = math.sqrt(math.prod(shape)) / 2**depth
         self.basis = Basis.for_images(shape, matching, depth)
         self.grid = grid_of(self.basis, depth)
-        self.penalty = Penalty(*map(single, (*self.basis.penalty(matching.penalty), self.basis.used)))
+        self.penalty = Penalty(*map(single, (*self.basis.penalty(matching.penalty), self.basis.used.ravel())))
         functions = min(LIGHT_FUNCTIONS, int(self.side / 5)) if self.side >= 20 and caution == 1 else 0
         self.light = Light.of((len(self.grid.row_nodes), len(self.grid.across_t)), functions)
         # Fine levels cost the most and start near the answer.
-        effort = min(1 if depth else 0.5, CHEAP_SIDE / self.side) if matching.pyramid else 1
+        effort = min(1 if depth else 0.4, CHEAP_SIDE / self.side) if matching.pyramid else 1
         self.options = Options(
             matching.stiffness
             * (caution * PRIOR if matching.lambda1 is None else matching.lambda1 / 4**depth),
@@ -70,10 +71,10 @@ class Level:
     def match(self, fixed: np.ndarray, moving: np.ndarray, pairs: np.ndarray, starts: np.ndarray) -> Matches:
         """Improve `starts`, which may come from a coarser level, on the caller's thread."""
         starts = self.basis.widened(starts)
-        coefficients, numbers = minimise_pairs(
+        found, figures = minimise(
             fixed, moving, pairs, starts, self.grid, self.penalty, self.light, self.options
         )
-        return Matches(coefficients, *numbers.T)
+        return Matches(found.reshape(starts.shape), *figures.T)
 
 
 @lru_cache(maxsize=32)

@@ -13,11 +13,16 @@ from warpmix.warp.interpolation import ONE, ZERO
 
 MAX_INNER_STEPS = 12
 INNER_TOLERANCE = 0.02
+LONGEST_STEP = np.float32(1.4)
+"""In Gauss-Newton steps. Their matrix errs on the stiff side, so a longer step usually gains more."""
+GROW, SHRINK = np.float32(1.5), np.float32(0.4)
 
 
 class Options(NamedTuple):
+    """The settings of `Matching`, as one level's kernel takes them."""
+
     weight: float
-    """λ₁, or with `adaptive` its ratio to the residual's variance."""
+    """λ₁, or with `adaptive` its ratio to the noise's variance."""
     adaptive: bool
     gauss_newton: bool
     max_steps: int
@@ -28,7 +33,8 @@ class Options(NamedTuple):
 
 @kernel
 def _plus(first: np.ndarray, factor: np.float32, second: np.ndarray) -> np.ndarray:
-    result = np.empty_like(first)
+    """first + factor · second. Array expressions would take far longer to compile than these helpers."""
+    result = np.empty(first.shape, np.float32)
     out, a, b = result.ravel(), first.ravel(), second.ravel()
     for k in range(len(out)):
         out[k] = a[k] + factor * b[k]
@@ -38,20 +44,10 @@ def _plus(first: np.ndarray, factor: np.float32, second: np.ndarray) -> np.ndarr
 @kernel
 def _multiply(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """A field of symmetric matrices (yy, yx, xx) times a field of vectors."""
-    result = np.empty_like(vectors)
-    size = vectors[0].size
+    result, size = np.empty(vectors.shape, np.float32), vectors.size // 2
     m, v, out = matrices.reshape(3, size), vectors.reshape(2, size), result.reshape(2, size)
     for k in range(size):
         out[0, k], out[1, k] = m[0, k] * v[0, k] + m[1, k] * v[1, k], m[1, k] * v[0, k] + m[2, k] * v[1, k]
-    return result
-
-
-@kernel
-def _squared(matrix: np.ndarray) -> np.ndarray:
-    result = np.empty_like(matrix)
-    out, values = result.ravel(), matrix.ravel()
-    for k in range(len(out)):
-        out[k] = values[k] * values[k]
     return result
 
 
@@ -63,14 +59,14 @@ def gauss_newton_step(
 
     The basis E is separable, so the matrix is never formed: applying it takes four small products.
     """
-    inverse = sandwich(_squared(grid.rows_t), stiffness, _squared(grid.columns))
-    blocks, diagonal, used = inverse.reshape(3, force[0].size), penalty.diagonal.ravel(), penalty.used.ravel()
-    for k in range(len(used)):
-        yy, xx = blocks[0, k] + lambda1 * diagonal[k], blocks[2, k] + lambda1 * diagonal[k]
-        yx = np.float32(0.99) * blocks[1, k]
-        scale = used[k] / (yy * xx - yx * yx)
+    inverse = sandwich(grid.rows_t_squared, stiffness, grid.columns_squared)
+    blocks = inverse.reshape(3, len(penalty.diagonal))
+    for k in range(len(penalty.diagonal)):
+        yy, xx = blocks[0, k] + lambda1 * penalty.diagonal[k], blocks[2, k] + lambda1 * penalty.diagonal[k]
+        yx = np.float32(0.99) * blocks[1, k]  # Stripes would make the block singular.
+        scale = penalty.used[k] / (yy * xx - yx * yx)
         blocks[0, k], blocks[1, k], blocks[2, k] = scale * xx, -scale * yx, scale * yy
-    step, direction = np.zeros_like(force), _multiply(inverse, force)
+    step, direction = np.zeros(force.shape, np.float32), _multiply(inverse, force)
     size, gained = inner(force, direction), ZERO
     for _ in range(MAX_INNER_STEPS):
         if not size > 1e-20:
@@ -88,8 +84,8 @@ def gauss_newton_step(
     return step
 
 
-@kernel
-def minimise(
+@kernel(inline="always")
+def _minimise(
     fixed: np.ndarray,
     moving: np.ndarray,
     start: np.ndarray,
@@ -97,61 +93,53 @@ def minimise(
     penalty: Penalty,
     light: Light,
     options: Options,
-    found: np.ndarray,
-    numbers: np.ndarray,
-) -> None:
-    """Write the coefficients to `found`, and the rest of `Matches` to `numbers`. No step may fold the warp."""
+) -> tuple[np.ndarray, tuple[float, ...]]:
+    """The fields of `Matches` for one pair. Each step refits the intensities; no step may fold the warp."""
     coefficients, moved, trace = safe_flow(start, grid)
     positions, warped = sample(moving, moved, grid)
     pull = penalise(coefficients, penalty)
-    target, gain, offset, correlation, variance = fixed, 1.0, 0.0, 1.0, np.float32(np.inf)
+    target, gain, offset, correlation, variance = fixed, 1.0, 0.0, 1.0, np.inf
     lambda1, length = np.float32(options.weight), ONE
     for count in range(options.max_steps):
-        for _ in range(2 if options.robust and not count else 1):
-            weights = weigh(target, warped, positions, variance, options.robust)
+        for _ in range(2 if options.robust and not count else 1):  # The first weights need a variance.
+            weights = weigh(target, warped, positions, np.float32(variance), options.robust)
             if options.fit_intensity:
                 gain, offset, correlation = regress(fixed, warped, weights)
                 target = relight(fixed, warped, weights, gain, offset, light)
-            if options.robust or options.adaptive:
-                spread, flat = noise(target, warped, weights)
-                variance = np.float32(spread) if options.robust else variance
-                lambda1 = np.float32(options.weight * flat) if options.adaptive else lambda1
+            overall, flat = noise(target, warped, weights)
+            variance = overall if options.robust else np.inf
+        if options.adaptive:
+            lambda1 = np.float32(options.weight * flat)
         before = criterion = misfit(target, warped, weights) + lambda1 * inner(coefficients, pull)
-        force, stiffness = linearise(target, warped, weights, trace, grid)
+
+        force, stiffness = linearise(target, warped, weights, trace, grid, penalty)
         step = _plus(force, -lambda1, pull)
         if options.gauss_newton:
             step = gauss_newton_step(step, stiffness, lambda1, grid, penalty)
-            length = min(ONE, length + length)
+            length = min(LONGEST_STEP, length + length)
         else:
-            for k in range(step.size):
-                step.ravel()[k] *= penalty.used.ravel()[k % penalty.used.size]
-            length = np.float32(1.5 * length if count else 0.1 / (np.sqrt(inner(step, step)) + 1e-20))
+            length = GROW * length if count else np.float32(0.1 / (np.sqrt(inner(step, step)) + 1e-20))
+
         for _ in range(4 if options.gauss_newton else 20):
             trial = _plus(coefficients, length, step)
-            moved, trial_trace = flow(trial, grid)
+            moved, new_trace = flow(trial, grid)
             if not count_folds(moved):
-                (trial_positions, trial_warped), trial_pull = (
-                    sample(moving, moved, grid),
-                    penalise(trial, penalty),
-                )
-                value = misfit(target, trial_warped, weights) + lambda1 * inner(trial, trial_pull)
+                new_positions, new_warped = sample(moving, moved, grid)
+                new_pull = penalise(trial, penalty)
+                value = misfit(target, new_warped, weights) + lambda1 * inner(trial, new_pull)
                 if value < criterion:
-                    coefficients, trace, pull, criterion = trial, trial_trace, trial_pull, value
-                    positions, warped = trial_positions, trial_warped
+                    coefficients, pull, criterion = trial, new_pull, value
+                    trace, positions, warped = new_trace, new_positions, new_warped
                     break
-            length *= np.float32(0.4)
+            length *= SHRINK
         if before - criterion <= options.tolerance * before:
             break
-    out, values = found.ravel(), coefficients.ravel()
-    for k in range(len(out)):
-        out[k] = values[k]
-    numbers[1], numbers[4] = leftover(fixed, warped, weights, gain, offset)
-    numbers[0], numbers[2], numbers[3], numbers[5] = criterion, gain, offset, correlation
-    numbers[6] = lambda1 * gain * gain
+    unexplained, variance = leftover(fixed, warped, weights, gain, offset)
+    return coefficients, (criterion, unexplained, gain, offset, correlation, variance, gain * gain * flat)
 
 
 @kernel
-def minimise_pairs(
+def minimise(
     fixed: np.ndarray,
     moving: np.ndarray,
     pairs: np.ndarray,
@@ -161,18 +149,15 @@ def minimise_pairs(
     light: Light,
     options: Options,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`minimise` for each pair of numbers (fixed, moving)."""
-    coefficients, numbers = np.empty_like(starts), np.empty((len(pairs), 7))
-    for i in range(len(pairs)):
-        minimise(
-            fixed[pairs[i, 0]].ravel(),
-            moving[pairs[i, 1] : pairs[i, 1] + 1],
-            starts[i],
-            grid,
-            penalty,
-            light,
-            options,
-            coefficients[i],
-            numbers[i],
+    """For each row (i, j) of `pairs`, the coefficients that warp `moving[j]` onto `fixed[i]`, and the figures."""
+    coefficients, figures = np.empty(starts.size, np.float32), np.empty((len(pairs), 7))
+    for n in range(len(pairs)):
+        i, j = pairs[n, 0], pairs[n, 1]
+        found, numbers = _minimise(
+            fixed[i].ravel(), moving[j : j + 1], starts[n], grid, penalty, light, options
         )
-    return coefficients, numbers
+        for k, value in enumerate(found.ravel()):
+            coefficients[n * found.size + k] = value
+        for k in range(len(numbers)):
+            figures[n, k] = numbers[k]
+    return coefficients, figures

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from warpmix.parallel import serial_blas
 from warpmix.settings.images import ImageSettings, Matching
 from warpmix.warp.matching import levels_for, match_pairs
 from warpmix.warp.stack import Stack, grey
@@ -35,6 +36,7 @@ class Registration:
         return self.warp.apply(self.moving)
 
 
+@serial_blas()
 def register(fixed: ArrayLike, moving: ArrayLike, *, method: str = "default", **options: Any) -> Registration:
     """Warp `moving` onto `fixed`, both (y, x) or (y, x, channel). `options` are the settings of `matching`."""
     matching = _settings(method, options) if options else _preset(method)

@@ -15,7 +15,8 @@ from warpmix.warp.grids import single
 LEAST_SIDE = 8
 PIXELS_PER_BLOCK = 2**17
 VALUES_KEPT_IN_MEMORY = 2**26
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+LANES = 8
+LUMA = (0.299, 0.587, 0.114)
 DIMS = ("image", "y", "x", "channel")
 
 
@@ -49,11 +50,21 @@ def channels_first(images: np.ndarray) -> np.ndarray:
     return images[:, None] if images.ndim == 3 else images.transpose(0, 3, 1, 2)
 
 
+def brightness_weights(channels: int) -> np.ndarray:
+    """The share of each channel in the brightness. A second or fourth channel is opacity."""
+    return np.array([*(LUMA if channels >= len(LUMA) else [1]), 0][:channels], np.float32)
+
+
 def grey(images: np.ndarray) -> np.ndarray:
-    """The brightness of (..., channel, y, x). A second or fourth channel is opacity, and is passed over."""
-    if images.shape[-3] < len(LUMA):
+    """The brightness of (..., channel, y, x)."""
+    if images.shape[-3] == 1:
         return np.ascontiguousarray(images[..., 0, :, :])
-    return np.einsum("c,...cyx->...yx", LUMA, images[..., :3, :, :])
+    return np.ascontiguousarray(np.einsum("c,...cyx->...yx", brightness_weights(images.shape[-3]), images))
+
+
+def lanes(blocks: list[slice]) -> list[list[slice]]:
+    """`blocks` dealt into a few lists, so that a sum over images needs only a few partial sums in memory."""
+    return [blocks[first::LANES] for first in range(min(LANES, len(blocks)))]
 
 
 @kernel
@@ -132,13 +143,27 @@ class Stack:
         return image[0] if self.images.ndim == 3 else np.ascontiguousarray(image.transpose(1, 2, 0))
 
     def tidy(self, mean: np.ndarray) -> np.ndarray:
-        """Keep a mean (channel, y, x) within the images' range, and give it their constant border exactly."""
-        naive, border = self._pixelwise
-        return np.where(border | np.isnan(mean), naive, np.clip(mean, *self.range))
+        """Keep a mean (channel, y, x) within the images' range, with their constant border and no new NaN."""
+        mean = np.clip(mean, *self.range)
+        if np.isnan(mean).any():
+            mean = np.where(np.isnan(mean), channels_first(self.naive_mean[None])[0], mean)
+        return np.where(self._inside_border, mean, self._corner[0])
 
-    @property
+    @cached_property
     def naive_mean(self) -> np.ndarray:
-        return self.as_given(self._pixelwise[0])
+        """The plain mean of the finite values, in the input's units and layout."""
+
+        def add_up(lane: list[slice]) -> tuple[Any, Any]:
+            total, count = 0.0, 0
+            for images in map(self.raw, lane):
+                valid = np.isfinite(images)
+                total += np.where(valid, images, 0).sum(0, dtype=float)
+                count += valid.sum(0, dtype=np.int32)
+            return total, count
+
+        totals, counts = zip(*map_threads(add_up, lanes(self.blocks)), strict=True)
+        with np.errstate(invalid="ignore"):
+            return self.as_given(single(sum(totals) / sum(counts)))
 
     def _describe(self, rows: slice) -> np.ndarray:
         images = np.asarray(self.images[rows], np.float32)
@@ -150,19 +175,18 @@ class Stack:
         return values.min(), values.max()
 
     @cached_property
-    def _pixelwise(self) -> tuple[np.ndarray, np.ndarray]:
-        """The plain mean, and the outer rows and columns in which all images have one value."""
-        total, count, varies, corner = 0.0, 0, False, self.raw(slice(1))[:, :, :1, :1]
-        for images in map(self.raw, self.blocks):
-            valid = np.isfinite(images)
-            total, count = (
-                total + images.sum(0, dtype=float, where=valid),
-                count + valid.sum(0, dtype=np.int32),
-            )
-            varies = varies | (images != corner).any((0, 1))
-        rows, columns = (
-            np.maximum.accumulate(v) & np.maximum.accumulate(v[::-1])[::-1]
-            for v in (varies.any(1), varies.any(0))
+    def _corner(self) -> np.ndarray:
+        return self.raw(slice(1))[:, :, :1, :1].copy()
+
+    @cached_property
+    def _inside_border(self) -> np.ndarray:
+        """False in the outer rows and columns where every image has the value of the first corner."""
+
+        def varying_lines(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+            varies = (self.raw(rows) != self._corner).any((0, 1))
+            return varies.any(1), varies.any(0)
+
+        lines = (
+            np.any(parts, axis=0) for parts in zip(*map_threads(varying_lines, self.blocks), strict=True)
         )
-        with np.errstate(invalid="ignore"):
-            return single(total / count), ~np.outer(rows, columns)
+        return np.outer(*(np.maximum.accumulate(v) & np.maximum.accumulate(v[::-1])[::-1] for v in lines))

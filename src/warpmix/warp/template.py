@@ -7,7 +7,7 @@ import xarray as xr
 
 from warpmix.parallel import map_threads, serial_blas
 from warpmix.settings.images import Matching, Template
-from warpmix.warp.averaging import Alignment, average, guide_from
+from warpmix.warp.averaging import NO_GUIDE, Alignment, Guide, average
 from warpmix.warp.denoising import denoise
 from warpmix.warp.direct_mean import direct_mean
 from warpmix.warp.estimate import Estimate
@@ -22,11 +22,10 @@ def estimate_template(images: Any, start: xr.Dataset, matching: Matching, templa
     """The stage: one group's template, warps and modes, from the result of `compute_direct_mean`."""
     stack = Stack(images, matching.fit_intensity)
     direct = Estimate.from_dataset(start, "direct_mean")
-    naive_mean = start["naive_mean"].values
-    estimate = refine(
-        stack, direct if template.start == "direct" else _unwarped(direct, naive_mean), matching, template
+    estimate = refine(stack, direct, matching, template)
+    result = estimate.to_dataset(
+        "template", images, naive_mean=start["naive_mean"].values, direct_mean=direct.mean
     )
-    result = estimate.to_dataset("template", images, naive_mean=naive_mean, direct_mean=direct.mean)
     result = result.assign(principal_modes(estimate, template.n_modes))
     return result.assign_coords(mode=1 + np.arange(template.n_modes)).assign_attrs(
         title="Template", notes=_notes(result)
@@ -37,28 +36,22 @@ def estimate_template(images: Any, start: xr.Dataset, matching: Matching, templa
 def build_template(images: Any, matching: Matching, template: Template) -> Estimate:
     """Both stages on arrays, without the modes."""
     stack = Stack(images, matching.fit_intensity)
-    direct = direct_mean(stack, matching)
-    return refine(
-        stack,
-        direct if template.start == "direct" else _unwarped(direct, stack.naive_mean),
-        matching,
-        template,
-    )
+    return refine(stack, direct_mean(stack, matching), matching, template)
 
 
 def refine(stack: Stack, start: Estimate, matching: Matching, template: Template) -> Estimate:
-    """`template.rounds` rounds from `start`."""
+    """`template.rounds` rounds from the direct mean `start`, or from the naive mean."""
+    if template.start == "naive":
+        start = start._replace(mean=stack.naive_mean, coefficients=np.zeros_like(start.coefficients))
     if not template.rounds:
-        return start._replace(
-            mean=stack.as_given(denoise(channels_first(start.mean[None])[0], None, template.denoising)),
-            criterion=np.zeros(0),
-        )
+        denoised = denoise(channels_first(start.mean[None])[0], None, template.denoising)
+        return start._replace(mean=stack.as_given(denoised), criterion=np.zeros(0))
     levels = levels_for(stack.shape, matching, start.caution)
     mean, coefficients, criterion = stack.standard(start.mean), start.coefficients, []
     for _ in range(template.rounds):
         matches = match_template(mean, stack, coefficients, levels)
-        alignment = Alignment.of(matches, matching)
-        guide = guide_from(mean, np.median(matches.variance / matches.gain**2)) if matching.robust else None
+        alignment = Alignment.of(matches, matching.robust)
+        guide = Guide.of(mean, np.median(matches.variance / matches.gain**2)) if matching.robust else NO_GUIDE
         update = average(stack.read, stack.blocks, alignment, levels[0], inverse=True, guide=guide)
         mean, coefficients = denoise(*update, template.denoising), alignment.coefficients
         criterion.append(matches.criterion.mean())
@@ -83,15 +76,17 @@ def match_template(mean: np.ndarray, stack: Stack, starts: np.ndarray, levels: l
     return joined(map_threads(match, stack.blocks))
 
 
-def _unwarped(estimate: Estimate, mean: np.ndarray) -> Estimate:
-    return estimate._replace(mean=mean, coefficients=np.zeros_like(estimate.coefficients))
-
-
 def _notes(result: xr.Dataset) -> str:
+    notes = []
+    if result["caution"] > 1:
+        factor = float(result["caution"])
+        notes.append(
+            f"The images differ by more than warps, so the warps were made {factor:g} times stiffer."
+        )
     strays = result["file" if "file" in result.coords else "image"].values[result["outlier"].values]
-    names = ", ".join(map(str, strays[:5])) + (", ..." if len(strays) > 5 else "")
-    return (
-        f"Left out of the template, as unlike the rest: {len(strays)} of {result.sizes['image']} images ({names})."
-        if len(strays)
-        else ""
-    )
+    if len(strays):
+        names = ", ".join(map(str, strays[:5])) + (", ..." if len(strays) > 5 else "")
+        notes.append(
+            f"Left out as unlike the rest: {len(strays)} of {result.sizes['image']} images ({names})."
+        )
+    return "\n".join(notes)
