@@ -17,6 +17,7 @@ SPLINE_SCALES = np.array([0, 1, 1, 2, 2, 2, 2])
 PIXELS_PER_MODE = 4.0
 NODES_PER_MODE = 1.5
 MEMBRANE = 15.0
+"""The weight of stretching and shifting against bending."""
 
 
 def splines(positions: np.ndarray) -> np.ndarray:

@@ -56,7 +56,7 @@ def robust_weight(residual: np.float32, variance: np.float32, slope_squared: np.
 def weigh(
     target: np.ndarray, warped: np.ndarray, positions: np.ndarray, variance: np.float32, crop: bool
 ) -> np.ndarray:
-    """Robust weights, all 1 if `variance` is infinite; 0 for NaN and, with `crop`, beyond the moving image."""
+    """Robust weights, 1 if `variance` is infinite; 0 for NaN and, with `crop`, beyond the moving image."""
     _, height, width = positions.shape
     at, weights = positions.reshape(2, len(target)), np.empty(len(target), np.float32)
     for i in range(len(target)):
@@ -108,7 +108,7 @@ def relight(
 
 
 @kernel
-def noise(target: np.ndarray, warped: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+def noise(target: np.ndarray, warped: np.ndarray, weights: np.ndarray) -> tuple:
     """The residual's variance; and the noise: its variance in flat places, where no shift can cause it."""
     count, squares, slopes = np.float32(TINY), ZERO, np.float32(TINY)
     for i in range(len(target)):
@@ -129,9 +129,7 @@ def noise(target: np.ndarray, warped: np.ndarray, weights: np.ndarray) -> tuple[
 
 
 @kernel
-def leftover(
-    fixed: np.ndarray, warped: np.ndarray, weights: np.ndarray, gain: float, offset: float
-) -> tuple[float, float]:
+def leftover(fixed: np.ndarray, warped: np.ndarray, weights: np.ndarray, gain: float, offset: float) -> tuple:
     """The residual's share of the variance of `fixed`, over all pixels with weight; its weighted variance."""
     count, total, squares, left, weight, weighted = ZERO, ZERO, ZERO, ZERO, np.float32(TINY), ZERO
     for i in range(len(fixed)):

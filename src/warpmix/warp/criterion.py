@@ -54,7 +54,7 @@ def misfit(target: np.ndarray, warped: np.ndarray, weights: np.ndarray) -> float
         for i in range(len(wanted)):
             residual = or_zero(wanted[i] - found[i])
             part += w[i] * residual * residual
-        total += part
+        total += part  # type: ignore[assignment]
     return total
 
 

@@ -9,6 +9,7 @@ from warpmix.warp.grids import single
 MEDIAN_TO_SD = 1.4826
 SCALES = 3
 STRENGTH = 2.5
+"""Energy up to this multiple of the noise's is removed: noise exceeds its mean in many small windows."""
 
 
 def denoise(mean: np.ndarray, noise: np.ndarray | None, rule: str) -> np.ndarray:
@@ -47,7 +48,7 @@ def noise_level(sample: np.ndarray) -> float:
 
 
 def adaptive_shrinkage(image: np.ndarray, sigma: float) -> np.ndarray:
-    """Shrink each Haar coefficient by the share of noise in the energy around it, averaged over all shifts."""
+    """Shrink each Haar coefficient by the share of noise in the energy around it, at all shifts."""
     if not sigma:
         return image
     margin = 2**SCALES

@@ -93,5 +93,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def from_dataset(cls, result: xr.Dataset, name: str) -> Self:
-        values = (result[key].values for key in cls._fields[2:-1])
-        return cls(result[name].values, Basis.from_attrs(result.attrs), *values, float(result["caution"]))
+        arrays = {key: result[key].values for key in cls._fields[2:-1]}
+        return cls(
+            result[name].values, Basis.from_attrs(result.attrs), **arrays, caution=float(result["caution"])
+        )

@@ -60,7 +60,7 @@ def bilinear(images: np.ndarray, positions: np.ndarray) -> np.ndarray:
 
 
 @kernel(inline="always")
-def is_inside(y: np.float32, x: np.float32, height: int, width: int) -> bool:
+def is_inside(y: np.float32, x: np.float32, height: int, width: int) -> np.bool:
     return (y >= -HALF) & (y <= np.float32(height) - HALF) & (x >= -HALF) & (x <= np.float32(width) - HALF)
 
 

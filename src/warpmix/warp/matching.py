@@ -38,6 +38,7 @@ class Matches(NamedTuple):
     """The variance of the differences that are left, under the robust weights."""
     noise: np.ndarray
     """The part of it that neither a shift nor uneven light could explain."""
+    lambda1: np.ndarray
 
 
 class Level:

@@ -1,4 +1,4 @@
-"""Principal modes of the deformations: a PCA of the velocity fields, whose flows are always diffeomorphisms."""
+"""Principal modes of the deformations: a PCA of the velocity fields, whose flows never fold."""
 
 import numpy as np
 import xarray as xr
@@ -58,7 +58,7 @@ def principal_modes(estimate: Estimate, n_modes: int) -> dict[str, tuple]:
 def _orthonormal(coefficients: np.ndarray, basis: Basis) -> np.ndarray:
     """Coordinates of the velocities whose norm is the root mean square speed in pixels."""
     positions = (np.arange(300) + 0.5) / 300
-    rows, columns = (np.linalg.qr(basis.functions(axis, positions), "r") for axis in (0, 1))
+    rows, columns = (np.linalg.qr(basis.functions(axis, positions)).R for axis in (0, 1))
     return rows @ (coefficients * basis.unit[:, None, None] / len(positions)) @ columns.T
 
 

@@ -93,7 +93,7 @@ def _minimise(
     penalty: Penalty,
     light: Light,
     options: Options,
-) -> tuple[np.ndarray, tuple[float, ...]]:
+) -> tuple[np.ndarray, tuple]:
     """The fields of `Matches` for one pair. Each step refits the intensities; no step may fold the warp."""
     coefficients, moved, trace = safe_flow(start, grid)
     positions, warped = sample(moving, moved, grid)
@@ -135,7 +135,8 @@ def _minimise(
         if before - criterion <= options.tolerance * before:
             break
     unexplained, variance = leftover(fixed, warped, weights, gain, offset)
-    return coefficients, (criterion, unexplained, gain, offset, correlation, variance, gain * gain * flat)
+    flat, weight = gain * gain * flat, gain * gain * lambda1
+    return coefficients, (criterion, unexplained, gain, offset, correlation, variance, flat, weight)
 
 
 @kernel
@@ -149,8 +150,8 @@ def minimise(
     light: Light,
     options: Options,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each row (i, j) of `pairs`, the coefficients that warp `moving[j]` onto `fixed[i]`, and the figures."""
-    coefficients, figures = np.empty(starts.size, np.float32), np.empty((len(pairs), 7))
+    """For each row (i, j) of `pairs`, warp `moving[j]` onto `fixed[i]`: flat coefficients, and figures."""
+    coefficients, figures = np.empty(starts.size, np.float32), np.empty((len(pairs), 8))
     for n in range(len(pairs)):
         i, j = pairs[n, 0], pairs[n, 1]
         found, numbers = _minimise(

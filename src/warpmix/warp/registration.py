@@ -38,7 +38,7 @@ class Registration:
 
 @serial_blas()
 def register(fixed: ArrayLike, moving: ArrayLike, *, method: str = "default", **options: Any) -> Registration:
-    """Warp `moving` onto `fixed`, both (y, x) or (y, x, channel). `options` are the settings of `matching`."""
+    """Warp `moving` onto `fixed`, both (y, x) or (y, x, channel). `options` are keys of `matching`."""
     matching = _settings(method, options) if options else _preset(method)
     stack = Stack([fixed, moving], matching.fit_intensity)
     images = grey(stack.read(slice(2)))

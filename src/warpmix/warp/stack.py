@@ -25,7 +25,9 @@ def checked(images: Any) -> np.ndarray | xr.DataArray:
     if not isinstance(images, xr.DataArray):
         try:
             images = (
-                images.astype(float).filled(np.nan) if np.ma.isMaskedArray(images) else np.asarray(images)
+                np.ma.filled(images.astype(float), np.nan)
+                if np.ma.isMaskedArray(images)
+                else np.asarray(images)
             )
         except ValueError:
             raise InputError(
@@ -74,9 +76,9 @@ def describe(images: np.ndarray) -> np.ndarray:
     for n in range(len(images)):
         count, total, squares = 0.0, 0.0, 0.0
         for i in range(images.shape[1]):
-            value = images[n, i]
+            value = images[n, i] + 0.0
             count += 1.0 if abs(value) < np.inf else 0.0
-            total += value if abs(value) < np.inf else np.float32(0)
+            total += value if abs(value) < np.inf else 0.0
         mean = total / max(count, 1.0)
         for i in range(images.shape[1]):
             difference = images[n, i] - mean
@@ -163,7 +165,7 @@ class Stack:
 
         totals, counts = zip(*map_threads(add_up, lanes(self.blocks)), strict=True)
         with np.errstate(invalid="ignore"):
-            return self.as_given(single(sum(totals) / sum(counts)))
+            return self.as_given(single(np.divide(sum(totals), sum(counts))))
 
     def _describe(self, rows: slice) -> np.ndarray:
         images = np.asarray(self.images[rows], np.float32)

@@ -59,7 +59,7 @@ class TemplateEstimator(TransformerMixin, BaseEstimator, auto_wrap_output_keys=N
 
     @serial_blas()
     def transform(self, X: Any) -> Any:
-        """Match the template to each image, and return the images aligned with it, in their own intensities."""
+        """The images aligned with the template, in their own intensities."""
         check_is_fitted(self)
         images, matching = checked(X), self.settings_.matching
         if images.shape[1:] != self.template_.shape:

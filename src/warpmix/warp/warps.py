@@ -131,7 +131,7 @@ class Displacements:
     def __getitem__(self, key: Any) -> np.ndarray:
         first, *rest = key if isinstance(key, tuple) else (key,)
         numbers = np.arange(len(self))[first]
-        fields = np.array([self.warps[i].displacement for i in numbers.ravel()], np.float32)
+        fields = np.array([self.warps[i].displacement for i in numbers.ravel().tolist()], np.float32)
         return fields.reshape(*numbers.shape, *self.shape[1:])[(*[slice(None)] * numbers.ndim, *rest)]
 
     def __iter__(self) -> Iterator[np.ndarray]:
