@@ -1,16 +1,16 @@
 """Full runs for the cells of the sweep that may be chosen."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
 import xarray as xr
 
-from warpmix.mixture.em import DegenerateFitError, Fit
+from warpmix.mixture.em import DegenerateFitError, Fit, Model
 from warpmix.mixture.expectation import Pixels
 from warpmix.mixture.gaussians import Gaussians
-from warpmix.mixture.maps import by_falling_size, label_map
+from warpmix.mixture.maps import by_falling_size
 from warpmix.mixture.sweep import gaussians_of_cell, model_for, scores
 from warpmix.parallel import map_threads
 from warpmix.settings.cubes import Sweep
@@ -24,28 +24,17 @@ class Cell(NamedTuple):
     penalty: float
 
 
-class Contender(NamedTuple):
+class FullRun(NamedTuple):
     cell: Cell
     scores: dict[str, Any]
     gaussians: Gaussians
-    labels: np.ndarray
 
 
-def finish_contenders(
-    pixels: Pixels,
-    blocks: Sequence[xr.Dataset],
-    ranking: xr.DataArray,
-    leading: Sequence[int],
-    settings: Sweep,
-) -> list[Contender]:
-    """The best cell of each K in `ranking`, and the runners-up among the K of `leading`. NaN bars a cell."""
+def contending_cells(ranking: xr.DataArray, leading: Sequence[int]) -> set[Cell]:
+    """The best cell of each K, and the first few among the K of `leading`. NaN bars a cell."""
     ranked = ranked_cells(ranking)
     best_of_each = {cell.k: cell for cell in reversed(ranked)}.values()
-    cells = sorted(
-        {*best_of_each, *[cell for cell in ranked if cell.k in leading][:RUNNERS_UP]}, reverse=True
-    )
-    starts = {cell: stored_gaussians(blocks, cell) for cell in cells}
-    return map_threads(lambda cell: _finish(pixels, cell, starts[cell], settings), cells)
+    return {*best_of_each, *[cell for cell in ranked if cell.k in leading][:RUNNERS_UP]}
 
 
 def ranked_cells(ranking: xr.DataArray) -> list[Cell]:
@@ -53,20 +42,42 @@ def ranked_cells(ranking: xr.DataArray) -> list[Cell]:
     return [Cell(*cell) for cell in ranking.to_series().dropna().sort_values(kind="stable").index]
 
 
-def stored_gaussians(blocks: Sequence[xr.Dataset], cell: Cell) -> Gaussians:
-    return gaussians_of_cell(next(block for block in blocks if cell.k in block["k"]), *cell)
+@dataclass(frozen=True)
+class Finisher:
+    """Goes on from the Gaussians that the sweep has stored."""
+
+    pixels: Pixels
+    blocks: Sequence[xr.Dataset]
+    settings: Sweep
+
+    def stored(self, cell: Cell) -> Gaussians:
+        return gaussians_of_cell(next(block for block in self.blocks if cell.k in block["k"].values), *cell)
+
+    def run(self, cells: Iterable[Cell]) -> list[FullRun]:
+        starts = [(cell, self.stored(cell)) for cell in sorted(cells, reverse=True)]  # The slowest go first.
+        return map_threads(lambda start: self._run(*start), starts)
+
+    def decode(self, cell: Cell, gaussians: Gaussians) -> Fit:
+        """A map always comes from its Gaussians alone, so a saved model gives it again."""
+        return by_falling_size(self._model(cell).decode(gaussians, self.settings.max_iter, self.settings.tol))
+
+    def _run(self, cell: Cell, gaussians: Gaussians) -> FullRun:
+        model, max_iter, tol = self._model(cell), self.settings.max_iter, self.settings.tol
+        fit = model.decode(gaussians, max_iter, 10 * tol)
+        with suppress(DegenerateFitError):  # A class that would die out is left as the sweep found it.
+            fit = model.fit(fit, max_iter, tol)
+        return FullRun(cell, scores(model, fit), fit.gaussians)
+
+    def _model(self, cell: Cell) -> Model:
+        return model_for(self.pixels, cell.structure, cell.penalty, self.settings)
 
 
-def final_fit(pixels: Pixels, cell: Cell, gaussians: Gaussians, settings: Sweep) -> Fit:
-    """A map is always decoded from its Gaussians alone, so a saved model gives it again."""
-    model = model_for(pixels, cell.structure, cell.penalty, settings)
-    return by_falling_size(model.decode(gaussians, settings.max_iter, settings.tol))
-
-
-def _finish(pixels: Pixels, cell: Cell, gaussians: Gaussians, settings: Sweep) -> Contender:
-    model = model_for(pixels, cell.structure, cell.penalty, settings)
-    fit = model.decode(gaussians, settings.max_iter, 10 * settings.tol)
-    with suppress(DegenerateFitError):  # A class that would die out is left as the sweep found it.
-        fit = model.fit(fit, settings.max_iter, settings.tol)
-    labels = label_map(final_fit(pixels, cell, fit.gaussians, settings).posterior)
-    return Contender(cell, scores(model, fit), fit.gaussians, labels)
+def with_full_runs(table: xr.Dataset, runs: Iterable[FullRun]) -> xr.Dataset:
+    """The sweep's scores, brought up to date."""
+    table = table.copy(deep=True)
+    for run in runs:
+        index = tuple(table.indexes[dim].get_loc(value) for dim, value in run.cell._asdict().items())
+        steps = table["iterations"].values[index] + run.scores["iterations"]
+        for name, value in (run.scores | {"iterations": steps}).items():
+            table[name].values[index] = value
+    return table

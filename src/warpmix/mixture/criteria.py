@@ -10,7 +10,7 @@ from warpmix.settings.cubes import Selection
 
 # A parameter that fits nothing but noise still gains ½ on average (Wilks).
 LEAST_SLOPE = 0.5
-FEWEST_LARGE_MODELS = 5
+FEWEST_LARGE_MODELS = 4
 NAMES = {
     "slope": "the slope heuristic",
     "jump": "the dimension jump",
@@ -59,18 +59,21 @@ def calibrate(table: xr.Dataset, n_pixels: int, settings: Selection) -> tuple[Cr
     return criterion, xr.Dataset(evidence)
 
 
+def large_models(table: xr.Dataset) -> xr.DataArray:
+    """The cells that calibrate a penalty: the richest structure that fits, at the upper half of the K."""
+    size = table["dimension"] - table["proportion_dimension"]
+    fitted = table["k"].where(size.notnull()).max()
+    return (size == size.max("structure")) & (table["k"] > fitted / 2)
+
+
 def slope_heuristic(table: xr.Dataset) -> tuple[np.ndarray | None, np.ndarray]:
     """The slopes of the large models' log-likelihood in their two dimensions, and the fitted values.
 
-    Large models have the upper half of the K that could be fitted and, among those, the upper half of the
-    Gaussians' dimensions. Without a tree the proportions' dimension follows K, and one slope serves both.
+    Without a tree the proportions' dimension follows K, and one slope serves both.
     """
     likelihood, spatial = table["log_likelihood"].values, table["proportion_dimension"].values
     gaussian = table["dimension"].values - spatial
-    fitted, large = np.full(likelihood.shape, np.nan), np.isfinite(likelihood)
-    k = np.broadcast_to(table["k"].values[:, None, None], large.shape)
-    large &= k > k[large].max() / 2
-    large &= gaussian >= np.median(gaussian[large])
+    fitted, large = np.full(likelihood.shape, np.nan), large_models(table).values
     if large.sum() < FEWEST_LARGE_MODELS or not np.ptp(gaussian[large]):
         return None, fitted
     has_tree = np.ptp(table["leaves"].values[large]) > 0

@@ -24,7 +24,7 @@ ONE_BIT = np.log(2)
 # The large models are read at this K at most, so that a wider range changes nothing.
 REFERENCE_K = 20
 EXPLAINED_SHARE = 0.9
-FEWEST_OBSERVATIONS = 50
+FEWEST_OBSERVATIONS = 150
 PIXELS_FOR_A_CLASS = 4
 
 
@@ -33,6 +33,8 @@ class Elbow(NamedTuple):
     reason: str
     gains: np.ndarray
     """What K = 1, 2, ... gains over the K before."""
+    misfits: bool
+    """No mixture of a few Gaussians describes the features."""
     allowed: xr.DataArray
     """Which cells may draw the map of each K."""
 
@@ -56,7 +58,9 @@ def find_elbow(
 
     for bend in _bends(curves, reference, most, _class_cost(pixels.d, pixels.count)):
         k, is_sliced = census_of(tied.sel(k=[bend]))
-        if not is_sliced or (not misfits and _supported(curves[0, :bend], explained[bend - 1], pixels) == bend):
+        if not is_sliced or (
+            not misfits and _supported(curves[0, :bend], explained[bend - 1], pixels) == bend
+        ):
             reason = (
                 f"The likelihood has an elbow at {bend} classes: the last gains {gains[bend - 1]:.2g} nats a "
                 f"pixel, and the next {LOOK_AHEAD} gain {gains[bend : bend + LOOK_AHEAD].mean():.2g} each."
@@ -68,10 +72,7 @@ def find_elbow(
     else:
         k, reason = _summary(np.cumsum(gains[:reference]), explained[:reference], pixels)
         misfits |= k > 1
-    reason += " The classes share a covariance: their own would follow gradual changes instead." * int(
-        misfits and k > 1
-    )
-    return Elbow(k, reason, gains, _plainest(tied, pixels.count) if misfits else ranking.notnull())
+    return Elbow(k, reason, gains, misfits, _plainest(tied, pixels.count) if misfits else ranking.notnull())
 
 
 def _best(values: xr.DataArray) -> np.ndarray:

@@ -1,20 +1,22 @@
 """The selection stage: finish the sweep's contenders, and choose the map."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import xarray as xr
 
 from warpmix.errors import InputError
-from warpmix.mixture.contenders import Contender, final_fit, finish_contenders, ranked_cells, stored_gaussians
-from warpmix.mixture.criteria import NAMES, calibrate
-from warpmix.mixture.elbow import find_elbow
+from warpmix.mixture.contenders import Cell, Finisher, FullRun, contending_cells, ranked_cells, with_full_runs
+from warpmix.mixture.criteria import NAMES, calibrate, large_models
+from warpmix.mixture.elbow import Elbow, find_elbow
+from warpmix.mixture.em import Fit
 from warpmix.mixture.expectation import Pixels
 from warpmix.mixture.gaussians import Gaussians
-from warpmix.mixture.maps import class_maps
+from warpmix.mixture.maps import class_maps, class_sizes, label_map
 from warpmix.mixture.materials import Census, take_census
 from warpmix.mixture.reduction import reduction_state
-from warpmix.parallel import serial_blas
+from warpmix.parallel import map_threads, serial_blas
 from warpmix.settings.cubes import ClassRange, Selection, Sweep, class_counts, swept_counts
 
 
@@ -35,69 +37,67 @@ def select_model(
             f"the {pixels.count:,} valid pixels cannot be divided into {wanted[0]} classes: a class is left "
             "with too few of them; lower n_classes"
         )
+    finisher = Finisher(pixels, blocks, sweep)
+    if selection.criterion in ("slope", "jump") and not sweep.exhaustive:  # Short runs understate a slope.
+        large = ranked_cells(table["dimension"].where(large_models(table)))
+        table = with_full_runs(table, finisher.run(large))
     criterion, evidence = calibrate(table, pixels.count, selection)
-    ranking = criterion(table)
+    ranking, elbow = criterion(table), None
+    if selection.criterion == "elbow":
+        elbow = find_elbow(table, ranking, pixels, partial(_census_of_best, finisher))
+        ranking = ranking.where(elbow.allowed)
+        evidence["gain"] = (
+            "k",
+            elbow.gains,
+            {"long_name": "Gain over one class fewer", "units": "nats/pixel"},
+        )
 
-    def census_of_best(cells: xr.DataArray) -> Census:
-        cell = ranked_cells(cells)[0]
-        return take_census(final_fit(pixels, cell, stored_gaussians(blocks, cell), sweep), pixels)
-
-    elbow = find_elbow(table, ranking, pixels, census_of_best) if selection.criterion == "elbow" else None
-    ranking = (ranking.where(elbow.allowed) if elbow else ranking).sel(k=list(wanted))
-    fitted = [k for k in wanted if ranking.sel(k=k).count()]
+    ranking = ranking.sel(k=list(wanted)).dropna("k", how="all")
+    fitted = ranking["k"].values.tolist()
     leading = [min(fitted, key=lambda k: abs(k - elbow.k))] if elbow else fitted
-
-    contenders = finish_contenders(pixels, blocks, ranking, leading, sweep)
-    contenders.sort(key=lambda contender: criterion(contender.scores))
-    best = next(contender for contender in contenders if contender.cell.k in leading)
-    fit = final_fit(pixels, best.cell, best.gaussians, sweep)
-
-    table = _with_full_runs(table, contenders)
+    runs = sorted(finisher.run(contending_cells(ranking, leading)), key=lambda run: criterion(run.scores))
+    best = next(run for run in runs if run.cell.k in leading)
+    fit = finisher.decode(best.cell, best.gaussians)
+    table = with_full_runs(table, runs)
     table["criterion"] = criterion(table).assign_attrs(long_name="Penalised criterion; lower is better")
-    if elbow:
-        table["gain"] = ("k", elbow.gains, {"long_name": "Gain over one class fewer", "units": "nats/pixel"})
-    k, structure, _ = best.cell
-    reason = f"Structure {structure} scores best under {NAMES[criterion.name]}."
-    if len(wanted) == 1:
-        reason = f"The number of classes was given. {reason}"
-    elif elbow:
-        reason = elbow.reason
-    else:
-        reason = f"{k} classes of structure {structure} score best under {NAMES[criterion.name]}."
-    notes = [features.attrs["notes"], *_notes(best, wanted, elbow.k if elbow else k)]
+
+    notes = [features.attrs["notes"], *_notes(fit, wanted, elbow.k if elbow else best.cell.k)]
     if selection.criterion in ("slope", "jump") and criterion.name == "bic":
         notes.append(f"There were too few fits for {NAMES[selection.criterion]}, so BIC was used.")
-    parts = [table, evidence, _maps_by_k(contenders), _model(best, fit.gaussians), reduction_state(features)]
+    parts = [
+        _maps_by_k(finisher, runs),
+        table,
+        evidence,
+        _model(best, fit.gaussians),
+        reduction_state(features),
+    ]
     return xr.merge([class_maps(fit, features), *parts], combine_attrs="override").assign_attrs(
         title="Selected model",
-        n_classes=k,
-        structure=structure,
+        n_classes=best.cell.k,
+        structure=best.cell.structure,
         proportions=sweep.proportions,
         criterion_name="elbow" if elbow else criterion.name,
-        reason=reason,
+        reason=_reason(best.cell, wanted, NAMES[criterion.name], elbow),
         notes="\n".join(filter(None, notes)),
         sweep_settings=sweep.model_dump_json(),
     )
 
 
-def _with_full_runs(table: xr.Dataset, contenders: Sequence[Contender]) -> xr.Dataset:
-    table = table.copy(deep=True)
-    for cell, scores, _, _ in contenders:
-        index = tuple(table.indexes[dim].get_loc(value) for dim, value in cell._asdict().items())
-        for name, value in scores.items():
-            table[name].values[index] = value + (table[name].values[index] if name == "iterations" else 0)
-    return table
+def _census_of_best(finisher: Finisher, ranking: xr.DataArray) -> Census:
+    cell = ranked_cells(ranking)[0]
+    return take_census(finisher.decode(cell, finisher.stored(cell)), finisher.pixels)
 
 
-def _maps_by_k(best_first: Sequence[Contender]) -> xr.Dataset:
-    ks, maps = zip(*sorted({c.cell.k: c.labels for c in reversed(best_first)}.items()), strict=True)
+def _maps_by_k(finisher: Finisher, best_first: Sequence[FullRun]) -> xr.Dataset:
+    ks, runs = zip(*sorted({run.cell.k: run for run in reversed(best_first)}.items()), strict=True)
+    maps = map_threads(lambda run: label_map(finisher.decode(run.cell, run.gaussians).posterior), runs)
     return xr.Dataset(
         {"labels_by_k": (("n_classes", "y", "x"), np.array(maps), {"long_name": "Class; 0 is no data"})},
         {"n_classes": ("n_classes", list(ks), {"long_name": "Number of classes"})},
     )
 
 
-def _model(best: Contender, gaussians: Gaussians) -> xr.Dataset:
+def _model(best: FullRun, gaussians: Gaussians) -> xr.Dataset:
     vector, matrix = ("class", "component"), ("class", "component", "component_2")
     return xr.Dataset(
         {
@@ -113,17 +113,23 @@ def _model(best: Contender, gaussians: Gaussians) -> xr.Dataset:
     )
 
 
-def _notes(best: Contender, wanted: range, preferred: int) -> list[str]:
+def _reason(cell: Cell, wanted: range, rule: str, elbow: Elbow | None) -> str:
+    structure = f"Structure {cell.structure} scores best under {rule}."
+    if elbow and elbow.misfits:
+        structure = f"Classes share a covariance ({cell.structure}): their own would follow gradual changes."
+    if len(wanted) == 1:
+        return f"The number of classes was given. {structure}"
+    if elbow:
+        return f"{elbow.reason} {structure}"
+    return f"Among all the fits, K = {cell.k} with structure {cell.structure} scores best under {rule}."
+
+
+def _notes(fit: Fit, wanted: range, preferred: int) -> Iterator[str]:
     """`preferred` is the number of classes that the rule would take in any range."""
-    k, notes = best.cell.k, []
+    k, shown = len(fit.posterior), np.count_nonzero(class_sizes(fit.posterior))
     if len(wanted) > 1 and max(k, preferred) >= wanted[-1]:
-        notes.append(
-            f"The choice of {k} classes is at the top of the range; raise n_classes.max to see more."
-        )
+        yield f"The choice of {k} classes is at the edge of the range; raise n_classes.max to look further."
     elif len(wanted) > 1 and k == wanted[0] > 1:
-        notes.append(
-            f"The choice of {k} classes is at the bottom of the range; lower n_classes.min to see fewer."
-        )
-    if best.labels.max() < k:
-        notes.append(f"Only {best.labels.max()} of the {k} classes are the likeliest at any pixel.")
-    return notes
+        yield f"The choice of {k} classes is at the edge of the range; lower n_classes.min to look further."
+    if shown < k:
+        yield f"Only {shown} of the {k} classes are the likeliest at any pixel."

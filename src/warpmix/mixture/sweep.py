@@ -18,6 +18,7 @@ from warpmix.mixture.starts import Starts, pilot_run
 from warpmix.parallel import map_threads, serial_blas
 from warpmix.settings.cubes import Sweep
 
+SHORT_STEPS = 2
 CELL = ("k", "structure", "penalty")
 # Each variable's own dimensions, its value where a fit failed, and its description.
 RECORDS: dict[str, tuple[tuple[str, ...], Any, str]] = {
@@ -133,8 +134,6 @@ def _fit_structures(
     for s, structure in enumerate(settings.structures):
         model = model_for(pixels, structure, penalty, settings)
         with suppress(DegenerateFitError):
-            fit = model.fit(
-                start, settings.max_iter if settings.exhaustive else settings.short_iter, settings.tol
-            )
+            fit = model.fit(start, settings.max_iter if settings.exhaustive else SHORT_STEPS, settings.tol)
             records[s] = scores(model, fit) | fit.gaussians._asdict()
     return records

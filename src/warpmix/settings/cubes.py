@@ -58,8 +58,6 @@ class Sweep(Section):
     """The most times that a tree may halve the map. By default, down to single pixels."""
     exhaustive: bool = False
     """Run every model to convergence, not only the contenders."""
-    short_iter: PositiveInt = 2
-    """Otherwise, the EM steps that each model takes from a common pilot run."""
     max_iter: PositiveInt = 100
     """The most EM steps of a full run."""
     tol: NonNegativeFloat = 1e-4
@@ -102,7 +100,7 @@ class CubeSettings(Method):
 
     PAPER: ClassVar[dict[str, Any]] = {
         "reduction": {"kind": "projection", "max_components": 10, "replace_outliers": False},
-        "sweep": {"proportions": "quadtree", "short_iter": 6},
+        "sweep": {"proportions": "quadtree"},
         "selection": {"criterion": "slope"},
     }
 
