@@ -16,9 +16,11 @@ from warpmix.warp.stack import Stack, grey
 
 MAX_ROUNDS = 8
 PROGRESS = 0.05
+"""A level ends when a round lowers the criterion by less than this fraction."""
 SMALL_SIDE = 48
 MISMATCH = 0.015
-MAX_CAUTION = 60.0
+"""The unshared structure, as a share of an image's variance, from which caution grows."""
+LEAST_CAUTION, MAX_CAUTION = 8, 60
 
 
 @serial_blas()
@@ -77,8 +79,8 @@ def _caution(noise: np.ndarray) -> float:
     images do not share, as with X-rays of different patients; flexible warps would chase it.
     """
     structure = (4 * noise[:-1] - noise[1:]) / 3
-    excess = max(structure.min(), 0) / MISMATCH if len(structure) else 0
-    return float(np.clip(np.rint(excess**4), 1, MAX_CAUTION))
+    caution = round((max(structure.min(), 0) / MISMATCH) ** 4) if len(structure) else 0
+    return float(min(caution, MAX_CAUTION)) if caution >= LEAST_CAUTION else 1.0
 
 
 def _match_onto_mean(images: np.ndarray, blocks: list[slice], alignment: Alignment, level: Level) -> Matches:

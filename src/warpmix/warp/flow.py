@@ -7,11 +7,10 @@ import numpy as np
 
 from warpmix.kernels import kernel
 from warpmix.warp.grids import Grid, sandwich, to_positions
-from warpmix.warp.interpolation import ONE, ZERO, bilinear, locate
+from warpmix.warp.interpolation import HALF, ONE, ZERO, bilinear, locate, or_zero
 
 SQUARINGS = 3
 LEAST_JACOBIAN = np.float32(0.03)
-TWO = np.float32(2)
 
 
 @kernel
@@ -48,7 +47,7 @@ def pull_back(loads: np.ndarray, trace: np.ndarray) -> np.ndarray:
 
     A change δ of the map h changes h∘h by δ∘h + Dh·δ. The force follows the transpose of this exactly: it is
     the adjoint of the equation for ψ in section 5.2. The stiffness follows (a + b)² ≤ 2a² + 2b², so it stays
-    local and never falls below the Gauss-Newton matrix.
+    local and never falls below the Gauss-Newton matrix; `linearise` applies the factors of 2.
     """
     _, height, width = loads.shape
     size = height * width
@@ -143,7 +142,7 @@ def invert(moved: np.ndarray, targets: np.ndarray) -> np.ndarray:
     for i in range(targets.shape[1]):
         for j in range(targets.shape[2]):
             near_i, near_j = (i - 1, j) if i else (0, max(j - 1, 0))
-            back_y, back_x = result[0, near_i, near_j], result[1, near_i, near_j]
+            back_y, back_x = or_zero(result[0, near_i, near_j]), or_zero(result[1, near_i, near_j])
             step_y, step_x, determinant, least = ZERO, ZERO, ONE, np.float32(np.inf)
             for _ in range(50):
                 y, x = targets[0, i, j] + back_y, targets[1, i, j] + back_x
@@ -152,7 +151,7 @@ def invert(moved: np.ndarray, targets: np.ndarray) -> np.ndarray:
                 error_y, error_x, yy, xx = error_y + back_y, error_x + back_x, yy + ONE, xx + ONE
                 error = abs(error_y) + abs(error_x)
                 if error >= least:  # The step overshot: take half of it back.
-                    step_y, step_x = step_y / TWO, step_x / TWO
+                    step_y, step_x = HALF * step_y, HALF * step_x
                     back_y, back_x = back_y + step_y, back_x + step_x
                     continue
                 least, determinant = error, max(yy * xx - yx * xy, np.float32(0.01))

@@ -129,7 +129,8 @@ class Displacements:
         return len(self.warps)
 
     def __getitem__(self, key: Any) -> np.ndarray:
-        first, *rest = key if isinstance(key, tuple) else (key,)
+        key = key if isinstance(key, tuple) else (key,)
+        first, *rest = (slice(None), *key) if key[0] is Ellipsis else key
         numbers = np.arange(len(self))[first]
         fields = np.array([self.warps[i].displacement for i in numbers.ravel().tolist()], np.float32)
         return fields.reshape(*numbers.shape, *self.shape[1:])[(*[slice(None)] * numbers.ndim, *rest)]
