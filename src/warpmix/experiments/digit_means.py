@@ -52,7 +52,7 @@ def run(folder: Path) -> None:
         {
             "mean": (
                 ("estimator", "digit", "y", "x"),
-                np.array(list((means | from_naive).values())),
+                np.array([*means.values(), *from_naive.values()]),
                 "mean image",
             ),
             "criterion": (

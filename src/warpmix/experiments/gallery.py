@@ -1,7 +1,7 @@
 """What the experiments on images share: their samples, their settings and their folder of figures."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +48,7 @@ class Gallery:
         (self.folder / "captions.json").write_text(json.dumps(self.captions))
 
     def add_mosaic(
-        self, stem: str, rows: dict[str, Sequence[np.ndarray]], caption: str, **options: Any
+        self, stem: str, rows: Mapping[str, Sequence[np.ndarray] | np.ndarray], caption: str, **options: Any
     ) -> None:
         """Labelled rows of images, on the grey scale 0 to 255; `options` go to `plot_mosaic`."""
         images = list(rows.values())

@@ -12,7 +12,7 @@ Rule = Literal["naive", "svm", "warping", "warping_clustered", "warpmix"]
 class Classification(Section):
     """Which classifiers are compared on labelled images, and on which splits."""
 
-    methods: tuple[Rule, ...] | None = Field(None, min_length=1)
+    methods: tuple[Rule, ...] | None = Field(default=None, min_length=1)
     """`naive` (nearest mean), `svm`, the published `warping` and `warping_clustered`, and `warpmix` (the
     default classifier). Unset: all five, but without the published two where they would be slow."""
     n_splits: PositiveInt = 3

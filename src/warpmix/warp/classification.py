@@ -22,8 +22,8 @@ from warpmix.warp.splits import balanced_sample
 from warpmix.warp.stack import grey
 from warpmix.warp.warps import Warp
 
-MATCHING = Matching(detail=8)
-PIXELS_PER_BATCH = 2**16
+MATCHING = Matching(detail=8, stiffness=0.5, robust=False)
+PIXELS_PER_BATCH = 2**17
 N_PAIRS = 128  # Of classmates, whose warps make the copies.
 MOST_SAMPLES = 3000  # Copies stop here: a large training set shows its own variation.
 LEAST_CENTRES, MOST_CENTRES = 800, 2000
@@ -57,14 +57,23 @@ class Exemplars(NamedTuple):
     shapes: np.ndarray
     classes: np.ndarray
 
-    def distance(self, image: np.ndarray, own_shape: np.ndarray, candidate: int) -> float:
-        """The least squared difference of shape once a class's nearest images are warped onto `image`."""
-        members = np.flatnonzero(self.classes == candidate)
-        nearest = self.images[members[np.argsort(-self.shapes[members] @ own_shape)[:N_EXEMPLARS]]]
-        pairs = np.arange(len(nearest))[:, None] * np.array([0, 1])
-        warps = _warps(match_pairs(image[None], nearest, pairs, MATCHING).coefficients, image.shape)
-        warped = np.stack([warp.apply(exemplar) for warp, exemplar in zip(warps, nearest, strict=True)])
-        return float(np.square(shape(warped[:, None]) - own_shape).sum(axis=1).min()) + 1e-4
+    def distances(self, images: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        """For each grey image and its candidate classes: the least squared difference of shape that is left
+        once that class's nearest exemplars are warped onto the image."""
+        shapes = shape(images[:, None])
+        likeness = shapes @ self.shapes.T
+        triples = []
+        for (i, rank), candidate in np.ndenumerate(candidates):
+            members = np.flatnonzero(self.classes == candidate)
+            triples += [(rank, i, j) for j in members[np.argsort(-likeness[i, members])[:N_EXEMPLARS]]]
+        rank, image, exemplar = np.transpose(triples)
+        pairs = np.stack([image, np.arange(len(image))], axis=1)
+        sources = self.images[exemplar]
+        positions = _positions(match_pairs(images, sources, pairs, MATCHING).coefficients, images.shape[1:])
+        warped = np.stack(list(map(bicubic, sources[:, None], positions)))
+        least = np.full(candidates.shape, np.inf)
+        np.minimum.at(least, (image, rank), np.square(_in_batches(shape, warped) - shapes[image]).sum(axis=1))
+        return least
 
 
 @dataclass(frozen=True)
@@ -95,10 +104,12 @@ class Blend:
         trust = MATCH_WEIGHT * sum(expert.weight for expert in self.experts if expert.descriptor is shape)
         leaders = np.argsort(-scores, axis=1)[:, :2]
         lead = -np.diff(np.take_along_axis(scores, leaders, axis=1))[:, 0]
-        for i in np.flatnonzero(lead < min(self.close_call, trust)):
-            own_shape = shape(images[i, None, None])[0]
-            evidence = -np.log([self.exemplars.distance(images[i], own_shape, c) for c in leaders[i]])
-            scores[i, leaders[i]] += trust * (evidence - evidence.mean())
+        close = np.flatnonzero(lead < min(self.close_call, trust))
+        if len(close):
+            evidence = -np.log(self.exemplars.distances(images[close], leaders[close]) + 1e-4)
+            scores[close[:, None], leaders[close]] += trust * (
+                evidence - evidence.mean(axis=1, keepdims=True)
+            )
 
 
 @serial_blas()
@@ -110,14 +121,11 @@ def train_blend(images: np.ndarray, classes: np.ndarray, seed: int, recipe: Reci
     n_copies = min(recipe.copies, max(0, MOST_SAMPLES // len(images) - 1))
     n_centres = np.clip(len(images), LEAST_CENTRES, MOST_CENTRES)
 
-    def train_on(pose: Pose) -> list[tuple[KernelRidge, np.ndarray]]:
+    features = []
+    for pose in recipe.poses:
         samples = with_warped_copies(_in_batches(pose, images), classes, n_copies, seed)
-        return [
-            fit_kernel_ridge(_in_batches(descriptor, samples), classes, n_centres)
-            for descriptor in recipe.descriptors
-        ]
-
-    fits = [fit for of_pose in map_threads(train_on, recipe.poses) for fit in of_pose]
+        features += [_in_batches(descriptor, samples) for descriptor in recipe.descriptors]
+    fits = map_threads(partial(fit_kernel_ridge, classes=classes, n_centres=n_centres), features)
     weights = blend_weights(np.stack([held_out for _, held_out in fits]), classes)
     views = [(pose, descriptor) for pose in recipe.poses for descriptor in recipe.descriptors]
     experts = [
@@ -144,15 +152,18 @@ def with_warped_copies(images: np.ndarray, classes: np.ndarray, n_copies: int, s
     if not n_copies or not len(pairs):
         return images
     velocities = match_pairs(grey(images), grey(images), pairs, MATCHING).coefficients
-    warps = _warps(np.concatenate([velocities, -velocities]) / 2, images.shape[2:])
-    positions = np.indices(images.shape[2:], np.float32) + [warp.displacement for warp in warps]
-    chosen = rng.integers(len(warps), size=(n_copies, len(images)))
+    positions = _positions(np.concatenate([velocities, -velocities]) / 2, images.shape[2:])
+    chosen = rng.integers(len(positions), size=(n_copies, len(images)))
     copies = [bicubic(image, positions[k]) for row in chosen for image, k in zip(images, row, strict=True)]
     return np.concatenate([images, copies])
 
 
-def _warps(velocities: np.ndarray, image_shape: tuple[int, ...]) -> list[Warp]:
-    return list(map(partial(Warp, Basis.for_images(image_shape, MATCHING)), velocities))
+def _positions(velocities: np.ndarray, image_shape: tuple[int, ...]) -> np.ndarray:
+    """Φ(p) for the flow of each velocity: (warp, 2, y, x)."""
+    basis = Basis.for_images(image_shape, MATCHING)
+    return np.indices(image_shape, np.float32) + [
+        Warp(basis, velocity).displacement for velocity in velocities
+    ]
 
 
 def _in_batches(function: Callable[[np.ndarray], np.ndarray], images: np.ndarray) -> np.ndarray:

@@ -18,8 +18,15 @@ def shape(images: np.ndarray) -> np.ndarray:
 
 def texture(images: np.ndarray) -> np.ndarray:
     """The strength of edges in 8 directions and at 3 scales, on about 2 × 2 cells."""
-    scales = [_oriented_edges(images, blur, stride) for blur, stride in ((0.4, 1), (1.0, 2), (2.5, 3))]
-    return np.sqrt(np.hstack([_pool(np.sqrt(edges), cells=2) for edges in scales]))
+    return np.sqrt(np.hstack([_pool(edges, cells=2) for edges in _edges_by_scale(images)]))
+
+
+def statistics(images: np.ndarray) -> np.ndarray:
+    """Blind to position: each scale's edges by direction and by rank, and each channel's quantiles."""
+    strengths = [np.sqrt(edges.mean(axis=(2, 3))) for edges in _edges_by_scale(images)]
+    values = np.sort(images.reshape(*images.shape[:2], -1))
+    quantiles = values[..., (np.linspace(0.02, 0.98, 12) * values.shape[2]).astype(int)]
+    return np.hstack([*strengths, *map(np.sort, strengths), 0.1 * quantiles.reshape(len(images), -1)])
 
 
 def intensity(images: np.ndarray) -> np.ndarray:
@@ -27,7 +34,12 @@ def intensity(images: np.ndarray) -> np.ndarray:
     return _pool(images, cells=14)
 
 
-DESCRIPTORS: tuple[Descriptor, ...] = (shape, texture, intensity)
+DESCRIPTORS: tuple[Descriptor, ...] = (shape, texture, statistics, intensity)
+
+
+def _edges_by_scale(images: np.ndarray) -> list[np.ndarray]:
+    """Square roots, so that many faint edges count beside a few strong ones."""
+    return [np.sqrt(_oriented_edges(images, blur, stride)) for blur, stride in ((0.4, 1), (1.0, 2), (2.5, 3))]
 
 
 def _oriented_edges(images: np.ndarray, blur: float, stride: int) -> np.ndarray:

@@ -14,6 +14,7 @@ from warpmix.errors import InputError
 from warpmix.parallel import serial_blas
 from warpmix.settings.base import Method
 from warpmix.settings.images import ImageSettings
+from warpmix.warp.centres import Centres
 from warpmix.warp.clustering import fit_clusters
 from warpmix.warp.rules import RULES
 from warpmix.warp.stack import checked, grey
@@ -50,6 +51,8 @@ class WarpKMeans(ClusterMixin, TransformerMixin, _OnImages):
         inertia_: the sum of the images' distances to their centres.
         result_: all of this as a Dataset, like one group of `clusters.nc`, where clusters count from 1.
     """
+
+    centres_: Centres
 
     def __init__(
         self,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
+from scipy.linalg.lapack import dtrtri
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
@@ -31,7 +31,7 @@ class KernelRidge:
 def fit_kernel_ridge(
     samples: np.ndarray, classes: np.ndarray, n_centres: int
 ) -> tuple[KernelRidge, np.ndarray]:
-    """The regression, and each image's scores when it is left out with all of its copies.
+    """The regression, and the scores of each image among the centres when it is left out with its copies.
 
     `samples` holds the features of the images, then of each set of copies in the same order. Only the first
     `n_centres` are centres (Nyström's approximation), so time is linear in the number of samples.
@@ -43,37 +43,36 @@ def fit_kernel_ridge(
     targets = np.tile(np.eye(classes.max() + 1, dtype=np.float32)[classes], (n_copies, 1))
 
     similarity = _gaussian(samples[centres], samples)
-    whitening = _factor(similarity[:, centres], JITTER)
-    design = solve_triangular(whitening, similarity, lower=True, check_finite=False)
-    normal = _factor(design @ design.T, RIDGE)
-    root = solve_triangular(normal, design, lower=True, check_finite=False)  # The hat matrix is rootᵀ root.
-    weights = projection = root @ targets
-    for factor in (normal, whitening):
-        weights = solve_triangular(factor, weights, lower=True, trans="T")
+    precise = similarity.astype(float)
+    normal = precise @ precise.T + RIDGE * (precise[:, centres] + JITTER * np.eye(len(precise)))
+    # An explicit inverse, because SciPy's triangular solver would hold up the other threads.
+    inverse = dtrtri(np.linalg.cholesky(normal), lower=True)[0]
+    weights = (inverse.T @ (inverse @ (precise @ targets))).astype(np.float32)
 
     # Leaving out a block of rows turns its residuals r into (I − H)⁻¹ r, with H its block of the hat matrix.
-    blocks = root.T.reshape(n_copies, n_images, -1).swapaxes(0, 1)
-    residuals = (targets - root.T @ projection).reshape(n_copies, n_images, -1).swapaxes(0, 1)
-    left_out = np.linalg.solve(np.eye(n_copies) - blocks @ blocks.swapaxes(1, 2), residuals)
-    return KernelRidge(origin, width, samples[centres].copy(), weights), targets[:n_images] - left_out[:, 0]
+    rows = np.arange(len(samples)).reshape(n_copies, n_images).T[centres]
+    scored = similarity.T[rows.ravel()]
+    roots = (scored @ inverse.T.astype(np.float32)).reshape(*rows.shape, -1)
+    residuals = targets[rows] - (scored @ weights).reshape(*rows.shape, -1)
+    left_out = np.linalg.solve(np.eye(n_copies, dtype=np.float32) - roots @ roots.swapaxes(1, 2), residuals)
+    return KernelRidge(origin, width, samples[centres].copy(), weights), targets[rows[:, 0]] - left_out[:, 0]
 
 
 def blend_weights(held_out: np.ndarray, classes: np.ndarray) -> np.ndarray:
     """Weights w ≥ 0 under which softmax(Σₑ wₑ scoresₑ) best predicts the images that were left out.
 
-    `held_out` is (expert, image, class). A class's only image says nothing, and the fewer images there
-    are, the nearer the weights stay to being equal.
+    `held_out` is (expert, image, class), for the first images. A class's only image says nothing, and the
+    fewer images there are, the nearer the weights stay to being equal.
     """
-    informative = np.bincount(classes)[classes] > 1
-    scores, own = held_out[:, informative], np.eye(held_out.shape[2])[classes[informative]]
+    informative = np.flatnonzero(np.bincount(classes)[classes[: held_out.shape[1]]] > 1)
+    scores, own = held_out[:, informative].astype(float), np.eye(held_out.shape[2])[classes[informative]]
     equal = np.full(len(scores), PRIOR_WEIGHT / len(scores))
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         log_probability = log_softmax(np.tensordot(weights, scores, 1), axis=1)
         value = PRIOR_STRENGTH * np.sum((weights - equal) ** 2) - np.sum(own * log_probability)
-        return value, 2 * PRIOR_STRENGTH * (weights - equal) + np.tensordot(
-            scores, np.exp(log_probability) - own
-        )
+        slope = np.tensordot(scores, np.exp(log_probability) - own)
+        return value, slope + 2 * PRIOR_STRENGTH * (weights - equal)
 
     return minimize(loss, equal, jac=True, bounds=[(0, None)] * len(equal)).x
 
@@ -88,8 +87,3 @@ def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 def _gaussian(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.exp(-squared_distances(first, second))
-
-
-def _factor(matrix: np.ndarray, ridge: float) -> np.ndarray:
-    """The lower Cholesky factor of matrix + ridge I."""
-    return cholesky(matrix + ridge * np.eye(len(matrix)), lower=True).astype(np.float32)

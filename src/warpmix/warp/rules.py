@@ -5,6 +5,7 @@ and classes numbered from 0.
 """
 
 import itertools
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
@@ -32,8 +33,8 @@ class Trained(Protocol):
 
 
 def published(rounds: int) -> ImageSettings:
-    """The paper's settings for digits. A few steps at each resolution end lower than many at one."""
-    optimiser = {"pyramid": True, "max_steps": 3, "tolerance": 0.05}
+    """The paper's settings for digits, with an optimiser that stops early: Table 1 takes 90,000 matches."""
+    optimiser = {"max_steps": 6, "tolerance": 0.05}
     return ImageSettings.parse(
         {"method": "paper", "matching": optimiser, "template": {"rounds": rounds, "denoising": "none"}}
     )
@@ -98,26 +99,27 @@ def train_svm(images: np.ndarray, classes: np.ndarray, seed: int) -> SupportVect
     sample = balanced_sample(classes, SVM_TRAINING_IMAGES, np.random.default_rng(seed))
     images, classes = images[sample], classes[sample]
     distances = _pixel_distances(images, images)
-    unit = float(distances.mean()) or 1.0
     tuning = classes[: max(SVM_TUNING_IMAGES, classes.max() + 1)].astype(str)
     folds = [draw_split(tuning, fold, Classification(n_splits=5), seed) for fold in range(5)]
 
-    def fit(sharpness: float, margin: float, train: np.ndarray) -> Any:
-        kernel = np.exp(-sharpness / unit * distances[np.ix_(train, train)])
-        return SVC(C=margin, kernel="precomputed").fit(kernel, classes[train])
+    def kernel(gamma: float, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return np.exp(-gamma * distances[np.ix_(rows, columns)])
 
-    def mistakes(setting: tuple[float, float]) -> int:
+    def fit(gamma: float, margin: float, train: np.ndarray) -> Any:
+        with warnings.catch_warnings():  # With few images a class, scikit-learn suspects a regression.
+            warnings.filterwarnings("ignore", "The number of unique classes")
+            return SVC(C=margin, kernel="precomputed").fit(kernel(gamma, train, train), classes[train])
+
+    def mistakes(gamma: float, margin: float) -> int:
         return sum(
-            np.count_nonzero(
-                fit(*setting, train).predict(np.exp(-setting[0] / unit * distances[np.ix_(test, train)]))
-                != classes[test]
-            )
+            np.sum(fit(gamma, margin, train).predict(kernel(gamma, test, train)) != classes[test])
             for train, test in folds
             if len(test)
         )
 
-    sharpness, margin = min(itertools.product(SVM_SHARPNESS, SVM_MARGINS), key=mistakes)
-    return SupportVectors(images, sharpness / unit, fit(sharpness, margin, np.arange(len(images))))
+    grid = itertools.product(np.divide(SVM_SHARPNESS, distances.mean() or 1.0), SVM_MARGINS)
+    gamma, margin = min(grid, key=lambda setting: mistakes(*setting))
+    return SupportVectors(images, gamma, fit(gamma, margin, np.arange(len(images))))
 
 
 RULES: dict[str, Callable[[np.ndarray, np.ndarray, int], Trained]] = {
