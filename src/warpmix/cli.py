@@ -23,17 +23,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         if arguments[:1] == ["run"] and arguments[1:] not in (["-h"], ["--help"], ["--version"]):
             return run_snakemake(arguments[1:])
-        options = vars(_parser().parse_args(arguments))
-        output, cores, profile = options.pop("output"), options.pop("cores"), options.pop("profile")
-        return run_on_dataset(
-            _dataset(options), output, ["--profile", profile] if profile else ["--cores", cores]
-        )
+        return run_on_dataset(*parse_arguments(arguments))
     except (InputError, OSError) as error:
         print(f"warpmix: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("warpmix: stopped; the same command goes on from here", file=sys.stderr)
         return 130
+
+
+def parse_arguments(arguments: Sequence[str]) -> tuple[dict[str, Any], Path, list[str]]:
+    """The data set, the output folder and Snakemake's options."""
+    options = vars(_parser().parse_args(arguments))
+    output, cores, profile = options.pop("output"), options.pop("cores"), options.pop("profile")
+    return _dataset(options), output, ["--profile", profile] if profile else ["--cores", cores]
 
 
 def _dataset(options: dict[str, Any]) -> dict[str, Any]:

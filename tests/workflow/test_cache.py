@@ -21,7 +21,7 @@ def test_a_second_run_does_nothing(rerun):
     ("change", "jobs"),
     [
         ({"selection": {"criterion": "icl"}}, FROM_SELECTION),
-        ({"n_classes": {"max": 30}}, {"sweep_block": 1, **FROM_SELECTION}),
+        ({"n_classes": {"max": 26}}, {"sweep_block": 1, **FROM_SELECTION}),
         ({"reduction": {"kind": "pca"}}, {"reduce_cube": 1, **FROM_SWEEP}),
         ({"reduction": {"kind": "mnf"}}, {}),
     ],
@@ -66,7 +66,7 @@ def test_changed_inputs(fresh):
     [
         ("cli.py", {}),
         ("mixture/interpretation.py", AFTER_SELECTION),
-        ("warp/modes.py", FROM_TEMPLATE),
+        ("io/image_exports.py", {"export_images": 1}),
         ("plots/matplotlibrc", {"report_images": 1, "report_cube": 1}),
     ],
 )

@@ -85,7 +85,7 @@ rule sweep_block:
         CONDA
     threads: threads_by_size(mb_per_thread=1)
     resources:
-        mem_mb=memory(per_mb=60),
+        mem_mb=memory(per_mb=120),
         runtime=minutes(per_gb=2000),
     params:
         settings=settings_for("sweep", "seed"),
@@ -107,7 +107,7 @@ rule select_model:
         CONDA
     threads: threads_by_size(mb_per_thread=1)
     resources:
-        mem_mb=memory(per_mb=60),
+        mem_mb=memory(per_mb=120),
         runtime=minutes(per_gb=2000),
     params:
         settings=settings_for("n_classes", "sweep", "selection"),
