@@ -15,6 +15,7 @@ from warpmix.warp.pyramid import pyramid
 from warpmix.warp.stack import Stack, grey
 
 MAX_ROUNDS = 8
+ROUNDS_TIMES_SIDE = 200
 PROGRESS = 0.05
 """A level ends when a round lowers the criterion by less than this fraction."""
 SMALL_SIDE = 48
@@ -62,7 +63,7 @@ def _align(
     alignment, noise = Alignment.identity(len(reduced[0])), []
     for images, level in reversed(list(zip(reduced, levels, strict=True))):
         criterion: list[float] = []
-        for _ in range(MAX_ROUNDS if level is levels[-1] else min(MAX_ROUNDS, math.ceil(100 / level.side))):
+        for _ in range(MAX_ROUNDS if level is levels[-1] else min(MAX_ROUNDS, math.ceil(ROUNDS_TIMES_SIDE / level.side))):
             matches = _match_onto_mean(images, blocks, alignment, level)
             alignment = Alignment.of(_intensities_swapped(matches, matching), matching.robust)
             criterion.append(matches.criterion.mean())

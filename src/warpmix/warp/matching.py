@@ -15,12 +15,14 @@ from warpmix.warp.grids import grid_of, single
 from warpmix.warp.optimiser import Options, minimise
 from warpmix.warp.pyramid import pyramid
 
-COARSEST_SIDE = 7
+COARSEST_SIDE = 6
 PIXELS_PER_TASK = 2**16
-PRIOR = 30.0
+PRIOR = 21.0
 """λ₁ over the noise's variance: the precision of the Gaussian prior whose energy is Γ."""
-LIGHT_FUNCTIONS = 8
-CHEAP_SIDE = 64
+PRIOR_PER_HALVING = 6.0
+"""Coarse levels are stiffer: halving correlates the noise and aliases fine detail."""
+LIGHT_FUNCTIONS = 7
+CHEAP_SIDE = 130
 
 
 class Matches(NamedTuple):
@@ -54,13 +56,14 @@ class Level:
         self.basis = Basis.for_images(shape, matching, depth)
         self.grid = grid_of(self.basis, depth)
         self.penalty = Penalty(*map(single, (*self.basis.penalty(matching.penalty), self.basis.used.ravel())))
-        functions = min(LIGHT_FUNCTIONS, int(self.side / 5)) if self.side >= 20 and caution == 1 else 0
+        functions = min(LIGHT_FUNCTIONS, int(self.side / 6)) if self.side >= 20 and caution == 1 else 0
         self.light = Light.of((len(self.grid.row_nodes), len(self.grid.across_t)), functions)
         # Fine levels cost the most and start near the answer.
         effort = min(1 if depth else 0.4, CHEAP_SIDE / self.side) if matching.pyramid else 1
+        prior = caution * (PRIOR + PRIOR_PER_HALVING * depth)
         self.options = Options(
             matching.stiffness
-            * (caution * PRIOR if matching.lambda1 is None else matching.lambda1 / 4**depth),
+            * (prior if matching.lambda1 is None else matching.lambda1 / 4**depth),
             matching.lambda1 is None,
             matching.optimiser == "gauss_newton",
             math.ceil(effort * matching.max_steps),
