@@ -24,7 +24,7 @@ ONE_BIT = np.log(2)
 # The large models are read at this K at most, so that a wider range changes nothing.
 REFERENCE_K = 20
 EXPLAINED_SHARE = 0.9
-FEWEST_OBSERVATIONS = 150
+FEWEST_OBSERVATIONS = 100
 PIXELS_FOR_A_CLASS = 4
 
 
@@ -68,6 +68,7 @@ def find_elbow(
             reason += f" Those that hold only mixed or stray pixels do not count, which leaves {k}." * (
                 k < bend
             )
+            misfits |= k < bend
             break
     else:
         k, reason = _summary(np.cumsum(gains[:reference]), explained[:reference], pixels)

@@ -21,6 +21,9 @@ PROPORTIONS: dict[str, type[Proportions]] = {
 }
 
 
+FINEST_GAIN = 1e-10
+
+
 class DegenerateFitError(ArithmeticError):
     """A class has too few pixels to determine its parameters."""
 
@@ -71,7 +74,7 @@ class Model:
             if gaussians is None or not frozen:
                 if moments.counts.min() < structure.least_count(pixels.d) - 0.5:
                     raise DegenerateFitError
-                gaussians = structure.maximise(moments, self.floor, gaussians, tol)
+                gaussians = structure.maximise(moments, self.floor, gaussians, max(tol, FINEST_GAIN))
             prior = self.proportions.update(posterior, moments.counts, prior)
             posterior, moments, log_likelihood = pixels.expect(
                 gaussians, prior.weights, structure.is_diagonal

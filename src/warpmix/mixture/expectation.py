@@ -48,7 +48,7 @@ class Pixels:
         return self.z[1:, : self.valid.size].T.reshape(*self.valid.shape, self.d)
 
     def expect(self, gaussians: Gaussians, weights: np.ndarray, diagonal: bool = False) -> Expectation:
-        """P_k^i ∝ π_k(x_i) N(S_i; μ_k, Σ_k). With `diagonal`, covariances and scatters have no other terms."""
+        """P_k^i ∝ π_k(x_i) N(S_i; μ_k, Σ_k). With `diagonal`, products of two features are left out."""
         k, pairs = len(weights), _pairs(self.d, diagonal)
         posterior = np.empty((k, *self.valid.shape), np.float32)
         sums = np.zeros((k, pairs.shape[1]))

@@ -1,9 +1,21 @@
 """Local sums, means and differences of maps (y, x, ·) that have holes."""
 
+from collections.abc import Iterator
+
 import numpy as np
+import xarray as xr
+
+from warpmix.lazy import row_blocks
 
 # The two ends of every vertical, then every horizontal, pair of neighbours.
 SIDES = ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1]))
+
+
+def blocks_with_margins(values: xr.Variable) -> Iterator[tuple[slice, slice, np.ndarray]]:
+    """Blocks with a row to spare on each side: their rows in the map, their own rows within, and values."""
+    for rows in row_blocks(values.shape):
+        wide = slice(max(0, rows.start - 1), rows.stop + 1)
+        yield wide, slice(rows.start - wide.start, rows.stop - wide.start), values[wide].values
 
 
 def blur(values: np.ndarray, passes: int = 1, centre: int = 2) -> np.ndarray:

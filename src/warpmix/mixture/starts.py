@@ -90,7 +90,7 @@ def _recipes(k: int) -> list[tuple[int, int, Callable[[Pairs], np.ndarray]]]:
 
 
 def _lost_contrast(pairs: Pairs) -> np.ndarray:
-    """Ward's loss of likelihood, less a nat for each pixel of border: a few classes show the main contrasts."""
+    """Ward's loss of likelihood, less a nat a pixel of border: a few classes show the main contrasts."""
     return pairs.size * (pairs.squares @ (1 / pairs.variances)) / 2 - pairs.border
 
 

@@ -41,7 +41,7 @@ class Reduction(Section):
     max_components: PositiveInt = 8
     """The most features that are chosen from the data; a projection takes this many."""
     replace_outliers: bool = True
-    """Give a pixel that is far from all of its neighbours their mean, so that it takes no class."""
+    """Give hot and dead pixels a neighbour's features, so that they take no class of their own."""
 
 
 class Sweep(Section):
@@ -86,7 +86,7 @@ class Selection(Section):
     """`elbow` takes K where further classes stop paying. The others penalise the likelihood, with constants
     from the slope heuristic, the dimension jump, BIC, ICL, or `constants`."""
     constants: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
-    """λ₀ and λ₁ of the `fixed` criterion: the cost of a parameter of the proportions, and of the Gaussians."""
+    """λ₀ and λ₁ of the `fixed` criterion: the cost of a proportion's, and of a Gaussian's, parameter."""
 
     @model_validator(mode="after")
     def _check_constants(self) -> Self:
