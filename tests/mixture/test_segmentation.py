@@ -69,6 +69,10 @@ def test_a_choice_at_the_edge_is_said(make_scene):
         ({"min": 5, "max": 7}, "lower n_classes.min"),
     ]:
         assert remedy in segment(cube, limits, sweep=QUICK["sweep"]).attrs["notes"]
+    assert (
+        segment(make_scene(k=14, shape=(20, 70))[0], {"max": 13}, sweep=QUICK["sweep"]).attrs["n_classes"]
+        == 13
+    )
     assert "edge" not in segment(cube, **QUICK).attrs["notes"]
 
 

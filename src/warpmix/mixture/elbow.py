@@ -5,7 +5,8 @@ a penalty on the dimension takes the top of any range. Slicing such a continuum 
 each time that K doubles. Separate materials gain much more, and their end is an elbow.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -47,79 +48,100 @@ def find_elbow(
     `census_of` looks at the map of the best cell in a part of `ranking`.
     """
     equal = ranking["structure"].isin(EQUAL_COVARIANCES)
-    tied = ranking.where(equal | ~equal.any())
+    tied = ranking.where(equal | ranking.where(equal).isnull().all("structure"))
     # A class must help both with and without a covariance of its own: either alone can be fooled.
     curves = np.fmax.accumulate([_best(-tied), _best(-ranking)], axis=1) / pixels.count
-    gains = np.append(0, np.diff(curves).min(0))
-    most = max(2, pixels.count // PIXELS_FOR_A_CLASS)
-    reference = min(len(gains), REFERENCE_K, most)
-    misfits = _rate(curves, reference // 2, reference) > MISFIT_RATE
-    explained = _best(table["explained"].where(tied.notnull()))
+    rise = _Rise(curves, _best(table["explained"].where(tied.notnull())), pixels)
+    k, reason, misfits = _choose(rise, lambda k: census_of(tied.sel(k=[k])))
+    return Elbow(
+        k, reason, rise.gains, misfits, _plainest(tied, pixels.count) if misfits else ranking.notnull()
+    )
 
-    for bend in _bends(curves, reference, most, _class_cost(pixels.d, pixels.count)):
-        k, is_sliced = census_of(tied.sel(k=[bend]))
-        if not is_sliced or (
-            not misfits and _supported(curves[0, :bend], explained[bend - 1], pixels) == bend
-        ):
-            reason = (
-                f"The likelihood has an elbow at {bend} classes: the last gains {gains[bend - 1]:.2g} nats a "
-                f"pixel, and the next {LOOK_AHEAD} gain {gains[bend : bend + LOOK_AHEAD].mean():.2g} each."
-            )
-            reason += f" Those that hold only mixed or stray pixels do not count, which leaves {k}." * (
-                k < bend
-            )
-            misfits |= k < bend
-            break
-    else:
-        k, reason = _summary(np.cumsum(gains[:reference]), explained[:reference], pixels)
-        misfits |= k > 1
-    return Elbow(k, reason, gains, misfits, _plainest(tied, pixels.count) if misfits else ranking.notnull())
+
+@dataclass(frozen=True)
+class _Rise:
+    """How the fits improve with K."""
+
+    curves: np.ndarray
+    """The best -BIC / N up to each K, with a common covariance and with any."""
+    explained: np.ndarray
+    pixels: Pixels
+
+    @property
+    def gains(self) -> np.ndarray:
+        return np.append(0, np.diff(self.curves).min(0))
+
+    def rate(self, low: int, high: int) -> float:
+        """The lesser of the curves' rises from K = `low` to `high`, for each unit of ln K."""
+        return (self.curves[:, high - 1] - self.curves[:, low - 1]).min() / np.log(high / low)
+
+    def pays(self, k: int) -> bool:
+        return self.gains[k - 1] > self._class_cost(self.pixels.count)
+
+    def bends_at(self, k: int, reference: int) -> bool:
+        """Rates span a few K on each side, so that one lucky or unlucky fit makes no elbow."""
+        before = min(self.rate(low, k) for low in range(max(1, k - 3), k))
+        after = max(self.rate(k, high) for high in (k + LOOK_AHEAD, max(k + LOOK_AHEAD, reference)))
+        return self.pays(k) and before > ELBOW_RATIO * after
+
+    def supported(self, k: int) -> int:
+        """`k`, or BIC's choice for N ((1 - ρ) / (1 + ρ))² observations if that is less.
+
+        ρ is the correlation between neighbours of what `k` classes leave unexplained.
+        """
+        features, count = self.pixels.scaled_map(), self.pixels.count
+        differences = steps(features, self.pixels.valid)
+        unshared = np.square(differences).sum(dtype=float) / 2 / max(1, len(differences))
+        left = (1 - self.explained[k - 1]) * np.square(features).sum(dtype=float) / count
+        rho = 1 - unshared / left if 0 < unshared < left else 0
+        n = max(count * ((1 - rho) / (1 + rho)) ** 2, min(count, FEWEST_OBSERVATIONS))
+        merits = np.cumsum(self.gains - self._class_cost(n))[: max(k, REFERENCE_K)]
+        return min(k, 1 + int(merits.argmax()))
+
+    def _class_cost(self, n: float) -> float:
+        """BIC's charge for a mean and a proportion, for each of `n` observations."""
+        return (self.pixels.d + 1) * np.log(n) / 2 / n
+
+
+def _choose(rise: _Rise, census_at: Callable[[int], Census]) -> tuple[int, str, bool]:
+    """The number of classes, why, and whether the mixture misfits."""
+    gains, most = rise.gains, max(2, rise.pixels.count // PIXELS_FOR_A_CLASS)
+    top, reference = min(len(gains) - LOOK_AHEAD, most), min(len(gains), REFERENCE_K, most)
+    misfits = bool(rise.rate(reference // 2, reference) > MISFIT_RATE)
+    beyond = next((k for k in range(top + 1, min(len(gains), most) + 1) if rise.pays(k)), None)
+    if beyond and census_at(beyond) == (beyond, False):
+        return beyond, "There are more distinct materials than the range allows.", misfits
+    for bend in (k for k in range(top, 1, -1) if rise.bends_at(k, reference)):
+        k, is_sliced = census_at(bend)
+        if is_sliced and (misfits or rise.supported(bend) < bend):
+            continue
+        reason = (
+            f"The likelihood has an elbow at {bend} classes: the last gains {gains[bend - 1]:.2g} nats a "
+            f"pixel, and the next {LOOK_AHEAD} gain {gains[bend : bend + LOOK_AHEAD].mean():.2g} each."
+        )
+        if k < bend:
+            reason += f" Classes of mixed or stray pixels do not count, which leaves {k}."
+        return k, reason, misfits or k < bend
+    k, reason = _summary(rise, reference)
+    return k, reason, k > 1
+
+
+def _summary(rise: _Rise, reference: int) -> tuple[int, str]:
+    """Without an elbow: enough classes to explain most of what can be, if the map can support them."""
+    explained = rise.explained[:reference]
+    enough = 1 + int(np.argmax(explained >= EXPLAINED_SHARE * np.nanmax(explained)))
+    k = rise.supported(enough)
+    if k == 1:
+        return 1, "No further class gains more than chance would."
+    reason = "The spectra change gradually, so the number of classes is a matter of detail."
+    if k < enough:
+        return k, f"{reason} Neighbouring pixels are so alike that the map supports only {k}."
+    return k, f"{reason} {k} classes explain {EXPLAINED_SHARE:.0%} of the variance that {reference} would."
 
 
 def _best(values: xr.DataArray) -> np.ndarray:
     """The largest for each K; NaN if every fit failed."""
     return np.fmax.reduce(values.values.reshape(len(values), -1), axis=1)
-
-
-def _rate(curves: np.ndarray, low: int, high: int) -> float:
-    """The lesser of the curves' rises from K = `low` to `high`, for each unit of ln K."""
-    return (curves[:, high - 1] - curves[:, low - 1]).min() / np.log(high / low)
-
-
-def _class_cost(d: int, n: float) -> float:
-    """BIC's charge for a mean and a proportion, for each of `n` observations."""
-    return (d + 1) * np.log(n) / 2 / n
-
-
-def _bends(curves: np.ndarray, reference: int, most: int, cost: float) -> Iterator[int]:
-    """From the top, each K that gains more than `cost`, and at a far higher rate than the later ones."""
-    for k in range(min(most, curves.shape[1] - LOOK_AHEAD), 1, -1):
-        later = max(_rate(curves, k, end) for end in (k + LOOK_AHEAD, max(k + LOOK_AHEAD, reference)))
-        if _rate(curves, k - 1, k) > max(ELBOW_RATIO * later, cost * k):
-            yield k
-
-
-def _summary(curve: np.ndarray, explained: np.ndarray, pixels: Pixels) -> tuple[int, str]:
-    """Without an elbow: enough classes to explain most of what can be, if the map can support them."""
-    enough = 1 + int(np.argmax(explained >= EXPLAINED_SHARE * np.nanmax(explained)))
-    supported = _supported(curve, explained[enough - 1], pixels)
-    if min(enough, supported) == 1:
-        return 1, "No further class gains more than chance would."
-    reason = "The spectra change gradually, so the number of classes is a matter of detail. "
-    if supported < enough:
-        return supported, f"{reason}Neighbouring pixels are so alike that the map supports only {supported}."
-    return enough, f"{reason}{enough} explain {EXPLAINED_SHARE:.0%} of the variance that {len(curve)} would."
-
-
-def _supported(curve: np.ndarray, explained: float, pixels: Pixels) -> int:
-    """BIC's K for N ((1 - ρ) / (1 + ρ))² observations; ρ correlates neighbours' unexplained variation."""
-    features = pixels.scaled_map()
-    differences = steps(features, pixels.valid)
-    unshared = np.square(differences).sum(dtype=float) / 2 / max(1, len(differences))
-    left = (1 - explained) * np.square(features).sum(dtype=float) / pixels.count
-    rho = 1 - unshared / left if 0 < unshared < left else 0
-    n = max(pixels.count * ((1 - rho) / (1 + rho)) ** 2, min(pixels.count, FEWEST_OBSERVATIONS))
-    return 1 + int(np.argmax(curve - _class_cost(pixels.d, n) * np.arange(len(curve))))
 
 
 def _plainest(ranking: xr.DataArray, n_pixels: int) -> xr.DataArray:

@@ -104,40 +104,41 @@ class SpatialMixture(ClusterMixin, BaseEstimator):
             raise InputError(f"the map has {model.pixels.d} features, and the fit had {self.n_features_in_}")
         return model, model.decode(self._gaussians, self.max_iter, self.tol)
 
-    def _model(self, X: ArrayLike) -> Model:
+    def _settings(self) -> Sweep:
+        """The parameters, checked as a config's would be."""
         shared = ("proportions", "max_depth", "max_iter", "tol", "variance_floor")
-        penalties = None if self.penalty is None else [self.penalty]
-        sweep = {name: getattr(self, name) for name in shared} | {"structures": [self.structure]}
-        given = {"n_classes": self.n_classes, "seed": self.random_state}
-        settings = CubeSettings.parse(given | {"sweep": sweep | {"penalties": penalties}}).sweep
-        features = np.asarray(X, float)
+        sweep = {name: getattr(self, name) for name in shared}
+        sweep |= {
+            "structures": [self.structure],
+            "penalties": None if self.penalty is None else [self.penalty],
+        }
+        return CubeSettings.parse(
+            {"n_classes": self.n_classes, "seed": self.random_state, "sweep": sweep}
+        ).sweep
+
+    def _model(self, X: ArrayLike) -> Model:
+        settings, features = self._settings(), np.asarray(X, float)
         if features.ndim != 3 or not features.size:
             raise InputError(f"features need the shape (y, x, d), not {features.shape}; a table is X[None]")
         if not np.isfinite(features).all(2).any():
             raise InputError("no pixel has finite features; check the map")
         model = model_for(Pixels(features), self.structure, np.median(settings.penalty_grid()), settings)
-        structure = replace(model.structure, means="E" if self.common_means else "V")
-        return replace(
-            model, structure=_with_known(structure, self.known or {}, self.n_classes, model.pixels.d)
-        )
+        known = _checked_parts(self.known or {}, self.n_classes, model.pixels.d)
+        rules: dict[str, Any] = {"means": "E" if self.common_means else "V"} | dict.fromkeys(known, "K")
+        return replace(model, structure=replace(model.structure, known=known, **rules))
 
     def _start(self, model: Model) -> Start:
-        pixels, k = model.pixels, self.n_classes
+        pixels, k, shape = model.pixels, self.n_classes, model.pixels.valid.shape
         if self.init is not None:
-            if np.shape(self.init) != pixels.valid.shape:
-                raise InputError(
-                    f"init needs the map's shape {pixels.valid.shape}, not {np.shape(self.init)}"
-                )
-            posterior = ((np.asarray(self.init) == np.arange(k)[:, None, None]) & pixels.valid).astype(
-                np.float32, order="C"
-            )
+            if np.shape(self.init) != shape:
+                raise InputError(f"init needs the map's shape {shape}, not {np.shape(self.init)}")
+            members = (np.asarray(self.init) == np.arange(k)[:, None, None]) & pixels.valid
+            posterior = members.astype(np.float32, order="C")
             return Start(posterior, pixels.moments(posterior))
-        if "means" in model.structure.known:  # A start's classes would not be in the order of the means.
-            overall = pixels.moments(pixels.valid[None].astype(np.float32))
-            spread = Structure.named("VVV").maximise(overall, model.floor, None, self.tol)
-            gaussians = Gaussians(model.structure.known["means"], *(part.repeat(k, 0) for part in spread[1:]))
-            return Start(*model.decode(gaussians, 1, self.tol)[:2])
-        starts = Starts(pixels, [k], self.random_state, self.variance_floor)(k)
+        if "means" in model.structure.known:  # Another start's classes would not be in the means' order.
+            spheres = np.full((k, pixels.d), pixels.variance), np.tile(np.eye(pixels.d), (k, 1, 1))
+            return Start(*model.decode(Gaussians(model.structure.known["means"], *spheres), 1, self.tol)[:2])
+        starts = Starts(pixels, [k], self.random_state, self._settings())(k)
         start = pilot_run(replace(model, structure=Structure.named("EEE")), starts, self.tol)
         if start is None:
             raise DegenerateFitError
@@ -148,7 +149,8 @@ def _per_pixel(values: np.ndarray, model: Model) -> np.ndarray:
     return np.where(model.pixels.valid[..., None], np.moveaxis(values, 0, 2), np.nan)
 
 
-def _with_known(structure: Structure, known: Mapping[str, ArrayLike], k: int, d: int) -> Structure:
+def _checked_parts(known: Mapping[str, ArrayLike], k: int, d: int) -> dict[str, np.ndarray]:
+    """The known parts, with a value for each class."""
     shapes = {"means": (k, d), "volume": (k,), "shape": (k, d), "basis": (k, d, d)}
     values = {}
     for name, value in known.items():
@@ -163,4 +165,4 @@ def _with_known(structure: Structure, known: Mapping[str, ArrayLike], k: int, d:
         raise InputError("a known shape must have product 1; divide it by its geometric mean")
     if "basis" in values and not np.allclose(values["basis"].mT @ values["basis"], np.eye(d), atol=1e-6):
         raise InputError("a known basis must be orthogonal, with an axis in each column")
-    return replace(structure, known=values, **dict.fromkeys(values, "K"))
+    return values

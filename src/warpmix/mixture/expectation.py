@@ -117,7 +117,7 @@ def _expect(
                 row[i] = joint[k, i]
                 mass += joint[k, i]
             active[n_active] = k
-            n_active += mass > NEGLIGIBLE_MASS
+            n_active += int(mass > NEGLIGIBLE_MASS)
         for spare in range(3):
             active[n_active + spare] = n_classes
         _add_sums(joint, products, active, n_active, lane_sums)

@@ -7,12 +7,13 @@ copying. LLVM maps these operations to whatever vector instructions the processo
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 from warpmix.kernels import kernel
 
+intrinsic: Any = extending.intrinsic  # Its callers leave out the first argument.
 LANES = 8
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 Lanes = Any

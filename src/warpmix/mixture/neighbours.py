@@ -81,8 +81,8 @@ def _potts(
                 total[x] += value
                 first[x] += value * votes[x]
                 second[x] += value * votes[x] * votes[x]
-            slope += agreement
-            dissent += against
+            slope += float(agreement)
+            dissent += float(against)
         for x in range(padded):
             total[x] = present[x] / total[x]
             mean = first[x] * total[x]

@@ -9,7 +9,7 @@ import xarray as xr
 from warpmix.errors import InputError
 from warpmix.mixture.contenders import Cell, Finisher, FullRun, contending_cells, ranked_cells, with_full_runs
 from warpmix.mixture.criteria import NAMES, calibrate, large_models
-from warpmix.mixture.elbow import Elbow, find_elbow
+from warpmix.mixture.elbow import EQUAL_COVARIANCES, Elbow, find_elbow
 from warpmix.mixture.em import Fit
 from warpmix.mixture.expectation import Pixels
 from warpmix.mixture.gaussians import Gaussians
@@ -115,7 +115,7 @@ def _model(best: FullRun, gaussians: Gaussians) -> xr.Dataset:
 
 def _reason(cell: Cell, wanted: range, rule: str, elbow: Elbow | None) -> str:
     structure = f"Structure {cell.structure} scores best under {rule}."
-    if elbow and elbow.misfits:
+    if elbow and elbow.misfits and cell.structure in EQUAL_COVARIANCES:
         structure = f"Classes share a covariance ({cell.structure}): their own would follow gradual changes."
     if len(wanted) == 1:
         return f"The number of classes was given. {structure}"

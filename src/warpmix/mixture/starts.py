@@ -18,6 +18,7 @@ from warpmix.mixture.maps import label_map
 from warpmix.mixture.neighbours import Neighbours
 from warpmix.mixture.smoothing import border_lengths, local_mean
 from warpmix.parallel import map_threads
+from warpmix.settings.cubes import Sweep
 
 ATOMS = 32
 SPARE_ATOMS = 8
@@ -49,15 +50,16 @@ class Pairs(NamedTuple):
 class Starts:
     """The candidate starts for each K of `ks`. They depend on the features, K and the seed alone."""
 
-    def __init__(self, pixels: Pixels, ks: Sequence[int], seed: int, variance_floor: float) -> None:
-        floor = variance_floor * pixels.variance
-        self._atoms = {n: _atom_sets(pixels, n, seed, floor) for n in {_atom_count(k) for k in ks}}
-        recipes = {recipe for k in ks for recipe in _recipes(k)}
+    def __init__(self, pixels: Pixels, ks: Sequence[int], seed: int, settings: Sweep) -> None:
+        floor = settings.variance_floor * pixels.variance
+        self._recipes = {k: _recipes(k, settings) for k in ks}
+        recipes = set().union(*self._recipes.values())
+        self._atoms = {n: _atom_sets(pixels, n, seed, floor) for n in {n for n, _, _ in recipes}}
         self._trees = {(n, i, cost): _merge_tree(self._atoms[n][i], cost, floor) for n, i, cost in recipes}
 
     def __call__(self, k: int) -> Iterator[Start]:
         """There is none if the features do not fall into `k` parts."""
-        for n, i, cost in _recipes(k):
+        for n, i, cost in self._recipes[k]:
             atoms, groups = self._atoms[n][i], self._trees[n, i, cost].get(k)
             if groups is not None:
                 posterior = np.zeros((k, *atoms.posterior.shape[1:]), np.float32)
@@ -78,15 +80,16 @@ def pilot_run(model: Model, starts: Iterable[Start], tol: float) -> Start | None
     return best
 
 
-def _atom_count(k: int) -> int:
-    return ATOMS * -(-(k + SPARE_ATOMS) // ATOMS)
+def _recipes(k: int, settings: Sweep) -> list[tuple[int, int, Callable[[Pairs], np.ndarray]]]:
+    """For each start: the number of atoms, which set of them (0 is the likelier), and the cost of a merge.
 
-
-def _recipes(k: int) -> list[tuple[int, int, Callable[[Pairs], np.ndarray]]]:
-    """For each start: the number of atoms, which set of them (0 is the likelier), and the cost of a merge."""
-    n = _atom_count(k)
-    few = [(n, 0, _lost_contrast), (n, 1, _lost_contrast)] if k <= FEW_CLASSES else []
-    return [*few, (n, 0, _lost_coherence)]
+    Given the choice among many classes, the likelihood takes slices of large regions over small materials.
+    The neighbour prior, which is there to draw maps, is not given it.
+    """
+    n = ATOMS * -(-(k + SPARE_ATOMS) // ATOMS)
+    if k > FEW_CLASSES and settings.proportions == "neighbours":
+        return [(n, 0, _lost_coherence)]
+    return [(n, 0, _lost_contrast), (n, 1, _lost_contrast), (n, 0, _lost_coherence)]
 
 
 def _lost_contrast(pairs: Pairs) -> np.ndarray:

@@ -41,7 +41,7 @@ RECORDS: dict[str, tuple[tuple[str, ...], Any, str]] = {
 def sweep_block(features: xr.Dataset, ks: Sequence[int], settings: Sweep, seed: int) -> xr.Dataset:
     """The parameters and scores of every cell whose number of classes is in `ks`."""
     pixels, penalties = Pixels(features["features"].values), settings.penalty_grid()
-    starts = Starts(pixels, ks, seed, settings.variance_floor)
+    starts = Starts(pixels, ks, seed, settings)
     sizes = {"gaussian": max(ks), "component": pixels.d, "axis": pixels.d}
     shape = (len(ks), len(settings.structures), len(penalties))
     table = {
@@ -53,7 +53,8 @@ def sweep_block(features: xr.Dataset, ks: Sequence[int], settings: Sweep, seed: 
         i, p = task
         for s, record in _fit_structures(pixels, starts(ks[i]), penalties[p], settings).items():
             for name, value in record.items():
-                table[name][(i, s, p, *map(slice, np.shape(value)))] = value
+                cell = table[name][i, s, p, ...]
+                cell[tuple(slice(n) for n in np.shape(value))] = value
 
     map_threads(fill, reversed(list(np.ndindex(len(ks), len(penalties)))))  # The slowest go first.
     return xr.Dataset(

@@ -47,11 +47,11 @@ class Reduction(Section):
 class Sweep(Section):
     """The models that are fitted for each number of classes."""
 
-    structures: tuple[StructureName, ...] = Field(get_args(StructureName), min_length=1)
+    structures: tuple[StructureName, ...] = Field(default=get_args(StructureName), min_length=1)
     """Covariance structures: volume, shape and basis are each equal (E), variable (V) or the identity (I)."""
     proportions: ProportionsName = "neighbours"
     """How the classes' proportions vary over the map."""
-    penalties: tuple[NonNegativeFloat, ...] | None = Field(None, min_length=1)
+    penalties: tuple[NonNegativeFloat, ...] | None = Field(default=None, min_length=1)
     """Values of λ₀ for `quadtree` and `logistic` (by default 0.5, 1 and 2), or Potts strengths for
     `neighbours` (by default the strength is estimated, which is written 0)."""
     max_depth: NonNegativeInt | None = None
