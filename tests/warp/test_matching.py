@@ -118,6 +118,14 @@ def test_large_shifts_rotations_and_scalings_are_found(known, seed, shift, degre
     assert known.rms((match.displacement - true[window])[:, 24:72, 24:72]) < 0.3
 
 
+def test_a_texture_is_matched_across_a_large_shift(known):
+    world = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(160, 160)), 1.5)
+    views = [world[y : y + 120, x : x + 120] for y, x in ((18, 18), (0, 35), (36, 1), (18, 18))]
+    shift = warpmix.register(views[0], views[1]).displacement[:, 60, 60]
+    np.testing.assert_allclose(shift, [18, -17], atol=0.1)
+    assert known.rms(warpmix.TemplateEstimator().fit(views).template_ - views[0]) < 0.1 * world.std()
+
+
 def test_gain_offset_and_uneven_light_leave_the_warp_alone(known):
     moving, true = known.scene(), known.field((64, 64), np.random.default_rng(1))
     fixed = known.warp(moving, true)

@@ -1,6 +1,7 @@
 """The weighted mean of warped images, (5.2) and (5.4), and the choice of the images that enter it."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -98,7 +99,7 @@ def average(
         return sums
 
     parts = map_threads(add_up, lanes(blocks))
-    even, odd = (sum(parts[half::2], np.zeros_like(parts[0])) for half in (0, 1))
+    even, odd = (reduce(np.add, half) for half in (parts[::2], parts[1::2] or [np.zeros_like(parts[0])]))
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         weight = even[1] + odd[1]
         noise = (even[0] / even[1] - odd[0] / odd[1]) * np.sqrt(even[1] * odd[1]) / weight

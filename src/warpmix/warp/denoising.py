@@ -4,10 +4,14 @@ import math
 
 import numpy as np
 
+from warpmix.parallel import map_threads
 from warpmix.warp.grids import single
 
 MEDIAN_TO_SD = 1.4826
 SCALES = 3
+MARGIN = 2**SCALES
+STRIP = 128
+"""Rows denoised at a time, so that a large image stays in the cache and uses every thread."""
 STRENGTH = 2.5
 """Energy up to this multiple of the noise's is removed: noise exceeds its mean in many small windows."""
 
@@ -51,8 +55,13 @@ def adaptive_shrinkage(image: np.ndarray, sigma: float) -> np.ndarray:
     """Shrink each Haar coefficient by the share of noise in the energy around it, at all shifts."""
     if not sigma:
         return image
-    margin = 2**SCALES
-    smooth, scales = np.pad(image, margin, mode="symmetric"), []
+    padded = np.pad(image, MARGIN, mode="symmetric")
+    strips = (padded[top : top + STRIP + 2 * MARGIN] for top in range(0, len(image), STRIP))
+    return np.concatenate(map_threads(lambda strip: _shrink_strip(strip, sigma), strips))
+
+
+def _shrink_strip(smooth: np.ndarray, sigma: float) -> np.ndarray:
+    scales = []
     for scale in range(SCALES):
         bands = _analyse(smooth, 2**scale)
         _shrink(bands[1:], np.float32(STRENGTH * (sigma / 2 ** (scale + 1)) ** 2))
@@ -61,7 +70,7 @@ def adaptive_shrinkage(image: np.ndarray, sigma: float) -> np.ndarray:
     for scale in reversed(range(SCALES)):
         scales[scale][0] = smooth
         smooth = _synthesise(scales[scale], 2**scale)
-    return smooth[margin:-margin, margin:-margin]
+    return smooth[MARGIN:-MARGIN, MARGIN:-MARGIN]
 
 
 def _analyse(image: np.ndarray, gap: int) -> np.ndarray:

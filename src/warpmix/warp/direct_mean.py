@@ -10,8 +10,9 @@ from warpmix.parallel import map_threads, serial_blas
 from warpmix.settings.images import Matching
 from warpmix.warp.averaging import Alignment, average
 from warpmix.warp.estimate import Estimate
-from warpmix.warp.matching import Level, Matches, joined, levels_for
+from warpmix.warp.matching import Level, Matches, joined, levels_for, search_level
 from warpmix.warp.pyramid import pyramid
+from warpmix.warp.shifts import find_shifts
 from warpmix.warp.stack import Stack, grey
 
 MAX_ROUNDS = 8
@@ -61,9 +62,16 @@ def _align(
 ) -> tuple[Alignment, Matches, list[float], np.ndarray]:
     """By turns, average and match. Also gives the last level's criteria, and the noise at each level."""
     alignment, noise = Alignment.identity(len(reduced[0])), []
+    if level := search_level(levels):
+        images = reduced[levels.index(level)]
+        shifts = np.concatenate(map_threads(lambda rows: find_shifts(images[:1], images[rows]), blocks))
+        if np.isfinite(shifts).mean() > 0.5:
+            alignment = alignment._replace(coefficients=level.shifted_by(shifts - np.nanmean(shifts, axis=0)))
     for images, level in reversed(list(zip(reduced, levels, strict=True))):
         criterion: list[float] = []
-        for _ in range(MAX_ROUNDS if level is levels[-1] else min(MAX_ROUNDS, math.ceil(ROUNDS_TIMES_SIDE / level.side))):
+        for _ in range(
+            MAX_ROUNDS if level is levels[-1] else min(MAX_ROUNDS, math.ceil(ROUNDS_TIMES_SIDE / level.side))
+        ):
             matches = _match_onto_mean(images, blocks, alignment, level)
             alignment = Alignment.of(_intensities_swapped(matches, matching), matching.robust)
             criterion.append(matches.criterion.mean())

@@ -14,6 +14,7 @@ from warpmix.warp.criterion import Penalty
 from warpmix.warp.grids import grid_of, single
 from warpmix.warp.optimiser import Options, minimise
 from warpmix.warp.pyramid import pyramid
+from warpmix.warp.shifts import find_shifts
 
 COARSEST_SIDE = 6
 PIXELS_PER_TASK = 2**16
@@ -23,6 +24,7 @@ PRIOR_PER_HALVING = 6.0
 """Coarse levels are stiffer: halving correlates the noise and aliases fine detail."""
 LIGHT_FUNCTIONS = 7
 CHEAP_SIDE = 130
+POOR_MATCH = 0.15
 
 
 class Matches(NamedTuple):
@@ -62,8 +64,7 @@ class Level:
         effort = min(1 if depth else 0.4, CHEAP_SIDE / self.side) if matching.pyramid else 1
         prior = caution * (PRIOR + PRIOR_PER_HALVING * depth)
         self.options = Options(
-            matching.stiffness
-            * (prior if matching.lambda1 is None else matching.lambda1 / 4**depth),
+            matching.stiffness * (prior if matching.lambda1 is None else matching.lambda1 / 4**depth),
             matching.lambda1 is None,
             matching.optimiser == "gauss_newton",
             math.ceil(effort * matching.max_steps),
@@ -80,6 +81,12 @@ class Level:
         )
         return Matches(found.reshape(starts.shape), *figures.T)
 
+    def shifted_by(self, shifts: np.ndarray) -> np.ndarray:
+        """Starts that move each image by its row of `shifts`, in pixels of this level; NaN is 0."""
+        return single(np.where(np.isnan(shifts), 0, shifts * 2**self.depth / self.basis.unit))[
+            ..., None, None
+        ]
+
 
 @lru_cache(maxsize=32)
 def levels_for(shape: tuple[int, ...], matching: Matching, caution: float = 1.0) -> list[Level]:
@@ -87,6 +94,13 @@ def levels_for(shape: tuple[int, ...], matching: Matching, caution: float = 1.0)
     side = min(math.sqrt(math.prod(shape)), 2 * min(shape))
     depth = max(0, int(math.log2(side / COARSEST_SIDE))) if matching.pyramid else 0
     return [Level(shape, matching, halvings, caution) for halvings in range(depth + 1)]
+
+
+def search_level(levels: list[Level]) -> Level | None:
+    """The halved level of 32 to 64 pixels, if there is one and its basis can shift an image."""
+    return next(
+        (one for one in levels if one.depth and 32 < one.side <= 64 and one.basis.kind == "beam"), None
+    )
 
 
 def no_warps(count: int) -> np.ndarray:
@@ -98,7 +112,7 @@ def joined(parts: list[Matches]) -> Matches:
     return Matches(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def descend(
+def _descend(
     levels: list[Level],
     fixed: list[np.ndarray],
     moving: list[np.ndarray],
@@ -112,6 +126,22 @@ def descend(
     return matches
 
 
+def match_afresh(
+    levels: list[Level], fixed: list[np.ndarray], moving: list[np.ndarray], pairs: np.ndarray
+) -> Matches:
+    """Match two pyramids from the identity. A poor match tries again from a shift, if a search finds one."""
+    matches = _descend(levels, fixed, moving, pairs, no_warps(len(pairs)))
+    poor = np.flatnonzero(matches.unexplained > POOR_MATCH)
+    if len(poor) and (level := search_level(levels)):
+        shifts = find_shifts(fixed[level.depth][pairs[poor, 0]], moving[level.depth][pairs[poor, 1]])
+        far = np.abs(shifts).max(1) > 1
+        second = _descend(levels, fixed, moving, pairs[poor[far]], level.shifted_by(shifts[far]))
+        better = second.unexplained < matches.unexplained[poor[far]]
+        for kept, new in zip(matches, second, strict=True):
+            kept[poor[far][better]] = new[better]
+    return matches
+
+
 def match_pairs(fixed: np.ndarray, moving: np.ndarray, pairs: np.ndarray, matching: Matching) -> Matches:
     """Warp `moving[j]` onto `fixed[i]` for each row (i, j) of `pairs`.
 
@@ -121,7 +151,7 @@ def match_pairs(fixed: np.ndarray, moving: np.ndarray, pairs: np.ndarray, matchi
     targets, sources = (pyramid(single(images), len(levels) - 1) for images in (fixed, moving))
 
     def match(some: np.ndarray) -> Matches:
-        return descend(levels, targets, sources, some, no_warps(len(some)))
+        return match_afresh(levels, targets, sources, some)
 
     pairs, step = np.array(pairs, np.int64, order="C"), max(1, PIXELS_PER_TASK // fixed[0].size)
     if len(pairs) <= step:

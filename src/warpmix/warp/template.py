@@ -11,7 +11,7 @@ from warpmix.warp.averaging import NO_GUIDE, Alignment, Guide, average
 from warpmix.warp.denoising import denoise
 from warpmix.warp.direct_mean import direct_mean
 from warpmix.warp.estimate import Estimate
-from warpmix.warp.matching import Level, Matches, descend, joined, levels_for, no_warps
+from warpmix.warp.matching import Level, Matches, joined, levels_for, match_afresh
 from warpmix.warp.modes import principal_modes
 from warpmix.warp.pyramid import pyramid
 from warpmix.warp.stack import Stack, channels_first, grey
@@ -62,16 +62,16 @@ def refine(stack: Stack, start: Estimate, matching: Matching, template: Template
 
 def match_template(mean: np.ndarray, stack: Stack, starts: np.ndarray, levels: list[Level]) -> Matches:
     """(5.1) for each image. Starts that are all zero go through the whole pyramid."""
-    if starts.any():
-        levels = levels[:1]
-    else:
-        starts = no_warps(len(stack))
+    afresh = not starts.any()
+    levels = levels if afresh else levels[:1]
     sources = pyramid(grey(mean[None]), len(levels) - 1)
 
     def match(rows: slice) -> Matches:
         targets = pyramid(grey(stack.read(rows)), len(levels) - 1)
         pairs = np.arange(len(targets[0]))[:, None] * np.array([1, 0])
-        return descend(levels, targets, sources, pairs, starts[rows])
+        if afresh:
+            return match_afresh(levels, targets, sources, pairs)
+        return levels[0].match(targets[0], sources[0], pairs, starts[rows])
 
     return joined(map_threads(match, stack.blocks))
 
