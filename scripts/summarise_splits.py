@@ -5,4 +5,4 @@ from warpmix.warp.scores import summarise_splits
 with Job(snakemake) as job:
     summary = summarise_splits(job.read_all("splits"))
     job.write(summary)
-    write_table(summary[["error", "error_sd"]].to_dataframe().reset_index(), job.output.table)
+    write_table(summary[["error", "error_sd"]].round(6).to_dataframe().reset_index(), job.output.table)

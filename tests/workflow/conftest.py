@@ -27,7 +27,7 @@ DATASETS = [
     {
         "name": "scan",
         "cube": "my data/scan.hdr",
-        "apply_to": "my data/second scan.npy",
+        "apply_to": "my data/second scan (2).npy",
         "sweep": {"structures": ["EII", "VVV"]},
         "block_size": 10,
     },
@@ -57,7 +57,7 @@ def write_data(folder):
     stripes(rng).tofile(folder / "scan.img")
     header = "ENVI\nsamples = 30\nlines = 20\nbands = 12\ndata type = 4\ninterleave = bip\nbyte order = 0\n"
     (folder / "scan.hdr").write_text(header)
-    np.save(folder / "second scan.npy", stripes(rng)[:, ::-1])
+    np.save(folder / "second scan (2).npy", stripes(rng)[:, ::-1])
 
 
 class Project:

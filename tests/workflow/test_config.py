@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from warpmix import InputError
+from warpmix.pipeline.config_files import refuse_repeated_keys
 from warpmix.pipeline.parts import share_out
 from warpmix.pipeline.provenance import check_sources
 from warpmix.settings.config import Config, safe_name
@@ -50,6 +51,14 @@ def test_a_missing_file_stops_the_workflow_before_any_job(fresh):
     assert "warpmix: data set 'scan': nowhere.png does not exist" in lines[-1]
     assert len(lines) <= 2
     assert not fresh.results.exists()
+
+
+def test_a_forgotten_dash_does_not_drop_a_data_set(tmp_path):
+    (tmp_path / "my.yaml").write_text(
+        "datasets:\n  - name: a\n    cube: a.npy\n    name: b\n    cube: b.npy\n"
+    )
+    with pytest.raises(InputError, match="line 4: 'name' is given twice"):
+        refuse_repeated_keys([ROOT / "config/config.yaml", tmp_path / "my.yaml"])
 
 
 def test_a_source_among_the_results_is_refused(tmp_path):

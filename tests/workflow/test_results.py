@@ -21,7 +21,7 @@ def test_a_config_runs_its_own_data_sets_only(finished):
 def test_the_answers_are_right(finished):
     labels = finished.open("scan/segmentation.nc")["labels"].values
     assert (labels == np.repeat([1, 2, 3], [14, 10, 6])).all()
-    assert (finished.open("scan/applied/second_scan/segmentation.nc")["labels"] == labels[:, ::-1]).all()
+    assert (finished.open("scan/applied/second scan (2)/segmentation.nc")["labels"] == labels[:, ::-1]).all()
     assert finished.open("shapes/template.nc")["template"].sizes == {"group": 2, "y": 24, "x": 24}
     table = pd.read_csv(finished.results / "shapes/classification.csv", index_col="method")
     assert list(table.columns) == ["error", "error_sd"]

@@ -8,6 +8,7 @@ from pathlib import Path
 from warpmix.digests import PACKAGE
 from warpmix.errors import InputError
 from warpmix.pipeline import lifecycle, provenance
+from warpmix.pipeline.config_files import refuse_repeated_keys
 from warpmix.pipeline.demands import memory, minutes, threads_by_size
 from warpmix.pipeline.parts import share_out
 from warpmix.settings.config import Config
@@ -17,6 +18,7 @@ RESULTS = Path(workflow.pathvars.apply("<results>"))
 CONDA = str(ROOT / "envs" / "conda.yaml")
 
 try:
+    refuse_repeated_keys(workflow.overwrite_configfiles or [])
     CONFIG = Config.parse(config)
     provenance.check_sources(CONFIG, RESULTS)
 except InputError as error:

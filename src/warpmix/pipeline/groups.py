@@ -1,5 +1,6 @@
 """Run a stage on each class of a set of images, and join the results."""
 
+import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -25,10 +26,12 @@ def map_classes(job: "Job", stage: Callable[[xr.DataArray], xr.Dataset]) -> xr.D
     images, settings, results = job.read("images")["images"], job.settings, []
     for label in share_out(pixels_by_class(images), settings["classes_per_job"])[int(job.wildcards.part) - 1]:
         members = np.flatnonzero(images["label"].values == label)[: settings["per_class"]]
+        heading = f"Class {label!r}: " if label else ""
         try:
             result = stage(images.isel(image=members))
         except InputError as error:
-            raise InputError(f"class {label!r}: {error}" if label else str(error)) from None
+            raise InputError(f"{heading}{error}") from None
+        result.attrs["notes"] = textwrap.indent(result.attrs.get("notes", ""), heading)
         shared = {name: data.expand_dims(group=[label]) for name, data in result.items() if _is_shared(data)}
         names = images["image"].isel(image=members).coords
         results.append(result.assign(shared).assign_coords(names))
@@ -44,7 +47,7 @@ def gather(results: Sequence[xr.Dataset]) -> xr.Dataset:
     """One result for all classes: shared variables along `group`, the others along `image`."""
     by_group = xr.concat([result.drop_dims("image") for result in results], "group", join="outer")
     by_image = xr.concat([result.drop_dims("group") for result in results], "image", join="outer")
-    notes = dict.fromkeys(line for result in results for line in result.attrs.get("notes", "").splitlines())
+    notes = dict.fromkeys(line for result in results for line in result.attrs["notes"].splitlines())
     joined = xr.merge([by_group, by_image.sortby("image")], join="outer", compat="override")
     return joined.assign_attrs(notes="\n".join(notes))
 

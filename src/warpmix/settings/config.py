@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
+from unicodedata import category
 
 from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_validator
 
@@ -19,8 +20,9 @@ Source = Annotated[str, Field(min_length=1), AfterValidator(lambda path: str(Pat
 
 
 def safe_name(text: str) -> str:
-    """`text` as the name of one folder, in which a shell or Snakemake finds nothing to interpret."""
-    return re.sub(r"[^\w.+-]+", "_", text).lstrip(".+-").encode()[:100].decode(errors="ignore") or "_"
+    """`text` as the name of one folder, with nothing that Snakemake or a shell's quotes would interpret."""
+    plain = "".join(each if category(each)[0] in "LMN" or each in " _.+-()" else "_" for each in text)
+    return plain.lstrip(" .-").encode()[:100].decode(errors="ignore").rstrip(" .") or "_"
 
 
 def name_after(source: str) -> str:
@@ -36,7 +38,7 @@ class Dataset(Method):
     SOURCE_KEYS: ClassVar[tuple[str, ...]]
 
     name: str
-    """The folder of its results: letters, digits and `_ . + -`."""
+    """The folder of its results: letters, digits, spaces and `_ . + - ( )`."""
     mask: Source | None = None
     """A 2-D image or array of the data's size. Pixels where it is zero are left out."""
 
