@@ -1,12 +1,14 @@
 """Speed and accuracy of the segmentation, beside scikit-learn's mixture and, with R, mclust.
 
-python benchmarks/segmentation.py [step] [selection] [scenes] [models] [mclust]
+python benchmarks/segmentation.py [step] [selection] [scenes] [models] [threads] [mclust]
 """
 
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -16,6 +18,7 @@ from typing import Any, get_args
 from timing import print_table, timed  # isort: skip
 
 import numpy as np
+import xarray as xr
 from scipy import ndimage
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
@@ -25,8 +28,9 @@ import warpmix
 from warpmix.io.maps import read_map
 from warpmix.mixture.agreement import adjusted_rand_index, error_rate
 from warpmix.mixture.simulation import varnish
+from warpmix.mixture.sweep import sweep_block
 from warpmix.mixture.warmup import warm_up
-from warpmix.settings.cubes import ProportionsName, StructureName
+from warpmix.settings.cubes import ProportionsName, StructureName, Sweep
 
 MCLUST = """
 suppressMessages(library(mclust)); set.seed(0); files <- commandArgs(TRUE); x <- read.table(files[1])
@@ -137,6 +141,15 @@ def models() -> Iterator[tuple]:
         yield tuple(row)
 
 
+def threads() -> Iterator[tuple]:
+    yield "Threads", "Sweep of 99,856 px x 8, K = 1..20, wall s"
+    features = xr.Dataset({"features": (("y", "x", "component"), patches(316, 8, 6, width=6)[0])})
+    for count in ("2", "1"):
+        os.environ["OMP_NUM_THREADS"], start = count, time.perf_counter()
+        sweep_block(features, range(1, 21), Sweep(), seed=0)
+        yield count, time.perf_counter() - start
+
+
 def mclust() -> Iterator[tuple]:
     yield "Indian Pines", "CPU s", "Classes", "ARI"
     probe = ["Rscript", "-e", "library(mclust)"]
@@ -157,7 +170,7 @@ def mclust() -> Iterator[tuple]:
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ConvergenceWarning)
     warm_up()
-    tables = {table.__name__: table for table in (step, selection, scenes, models, mclust)}
+    tables = {table.__name__: table for table in (step, selection, scenes, models, threads, mclust)}
     for name in sys.argv[1:] or tables:
         rows = tables[name]()
         print_table(next(rows), rows)

@@ -110,14 +110,14 @@ def _expect(
                 products[q, i] = first[i] * second[i]
         _log_densities(coefficients, products, joint)
         log_likelihood += _normalise(joint, weights, start, products[0], scratch[0], scratch[1])
-        n_active = 0
+        n_active = np.intp(0)
         for k in range(n_classes):
             row, mass = posterior[k, start : start + BLOCK], F(0)
             for i in range(len(row)):
                 row[i] = joint[k, i]
                 mass += joint[k, i]
             active[n_active] = k
-            n_active += int(mass > NEGLIGIBLE_MASS)
+            n_active += mass > NEGLIGIBLE_MASS
         for spare in range(3):
             active[n_active + spare] = n_classes
         _add_sums(joint, products, active, n_active, lane_sums)
@@ -187,7 +187,7 @@ def _normalise(
 
 @kernel(no_cpython_wrapper=True)
 def _add_sums(
-    joint: np.ndarray, products: np.ndarray, active: np.ndarray, n_active: int, lane_sums: np.ndarray
+    joint: np.ndarray, products: np.ndarray, active: np.ndarray, n_active: np.intp, lane_sums: np.ndarray
 ) -> None:
     """lane_sums += joint @ products' for the classes that the block holds, on tiles of 4 by 3."""
     for q in range(0, len(products), 3):

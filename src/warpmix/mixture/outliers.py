@@ -38,7 +38,7 @@ def replace_outliers(features: np.ndarray) -> int:
     limit = far_limit(lone)
     specks = (lone > limit) | (small > far_limit(small))
     usable = np.isfinite(features[..., 0]) & ~specks
-    others, replaced = features[usable][:: 1 + usable.sum() // LOOK_ALIKES], 0
+    others, replaced = features[usable][:: 1 + usable.sum() // LOOK_ALIKES].astype(float), 0
     for y, x in np.argwhere(specks):
         if np.linalg.norm(others - features[y, x], axis=1).min() > limit:
             window = np.s_[max(0, y - 1) : y + 2, max(0, x - 1) : x + 2]
