@@ -11,7 +11,6 @@ from warpmix.warp.matching import match_pairs
 from warpmix.warp.template import build_template
 
 PAIRS_AT_ONCE = 2**15
-STIFFENING = 3.0  # Warps that only compare images are stiffer than those that align them.
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Centres:
             return centres
         pairs = np.arange(len(images))[:, None] * np.array([1, 0])
         chosen = match_pairs(centres._standard(images), centres._standard(mean), pairs, matching).lambda1
-        fixed = {"lambda1": float(np.median(chosen)), "stiffness": STIFFENING}
+        fixed = {"lambda1": float(np.median(chosen)), "stiffness": 1.0}
         return replace(centres, matching=centres.matching.model_copy(update=fixed))
 
     def of_groups(
