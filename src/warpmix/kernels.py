@@ -13,6 +13,12 @@ from warpmix.digests import digest, imported_files, source
 
 # Enough to vectorise sums and fuse products, while NaN and infinity keep their meaning.
 FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "fastmath": FAST_MATH,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
 
 
 def cache_folder() -> Path:
@@ -30,18 +36,13 @@ def kernel(function: Callable | None = None, **options: Any) -> Any:
 
     if function is None:
         return partial(kernel, **options)
-    options = {
-        "nogil": True,
-        "fastmath": FAST_MATH,
-        "error_model": "numpy",
-        "no_cfunc_wrapper": True,
-    } | options
+    njit: Any = partial(numba.njit, function, **_OPTIONS | options)
     config: Any = numba.config
     usual = config.CACHE_DIR
     config.CACHE_DIR = str(cache_folder() / digest(kernel_files(Path(inspect.getfile(function)))))
     try:
-        return numba.njit(function, cache=True, **options)
+        return njit(cache=True)
     except RuntimeError:  # No folder can be written: compile in each process.
-        return numba.njit(function, **options)
+        return njit()
     finally:
         config.CACHE_DIR = usual
