@@ -31,8 +31,12 @@ class Matching(Section):
     """Match from coarse to fine, which finds large shifts, rotations and scalings."""
     fit_intensity: bool = True
     """Fit a gain and an offset for each image."""
+    light: Annotated[int, Field(ge=0, le=16)] = 7
+    """With `fit_intensity`, matching ignores uneven light of up to this many half-waves along a side."""
     robust: bool = True
     """Give little weight to pixels that fit badly, and none to stray images or beyond an image's border."""
+    recentre: bool = True
+    """Keep a group's mean velocity at zero, so that its template cannot drift. The paper does not."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -41,6 +45,10 @@ class Matching(Section):
         if isinstance(self.penalty, tuple) and [len(row) for row in self.penalty] != [21] * 21:
             raise ValueError("a penalty matrix needs 21 rows of 21 numbers, one for each spline")
         return self
+
+
+PAIR = {"light": 3, "stiffness": 0.7}
+"""The defaults of `register` that differ: a pair is to overlay closely, and says less about the light."""
 
 
 class Template(Section):

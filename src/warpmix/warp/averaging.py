@@ -8,6 +8,7 @@ import numpy as np
 
 from warpmix.kernels import kernel
 from warpmix.parallel import map_threads
+from warpmix.settings.images import Matching
 from warpmix.warp.calibration import robust_weight
 from warpmix.warp.flow import invert, safe_flow
 from warpmix.warp.grids import Grid, enlarge, single, to_positions
@@ -31,10 +32,10 @@ class Alignment(NamedTuple):
         return cls(no_warps(count), single(np.ones(count)), single(np.zeros(count)), np.zeros(count, bool))
 
     @classmethod
-    def of(cls, matches: Matches, robust: bool) -> Self:
+    def of(cls, matches: Matches, matching: Matching) -> Self:
         """With the mean velocity taken away, so that the mean keeps the images' shape and cannot drift."""
-        outlier = robust & find_outliers(matches.unexplained)
-        drift = matches.coefficients[~outlier].mean(0)
+        outlier = matching.robust & find_outliers(matches.unexplained)
+        drift = matching.recentre * matches.coefficients[~outlier].mean(0)
         return cls(matches.coefficients - drift, single(matches.gain), single(matches.offset), outlier)
 
 

@@ -73,7 +73,7 @@ def _align(
             MAX_ROUNDS if level is levels[-1] else min(MAX_ROUNDS, math.ceil(ROUNDS_TIMES_SIDE / level.side))
         ):
             matches = _match_onto_mean(images, blocks, alignment, level)
-            alignment = Alignment.of(_intensities_swapped(matches, matching), matching.robust)
+            alignment = Alignment.of(_intensities_swapped(matches, matching), matching)
             criterion.append(matches.criterion.mean())
             if len(criterion) > 1 and criterion[-1] >= (1 - PROGRESS) * criterion[-2]:
                 break

@@ -22,7 +22,6 @@ PRIOR = 21.0
 """λ₁ over the noise's variance: the precision of the Gaussian prior whose energy is Γ."""
 PRIOR_PER_HALVING = 6.0
 """Coarse levels are stiffer: halving correlates the noise and aliases fine detail."""
-LIGHT_FUNCTIONS = 7
 CHEAP_SIDE = 130
 POOR_MATCH = 0.15
 
@@ -58,7 +57,7 @@ class Level:
         self.basis = Basis.for_images(shape, matching, depth)
         self.grid = grid_of(self.basis, depth)
         self.penalty = Penalty(*map(single, (*self.basis.penalty(matching.penalty), self.basis.used.ravel())))
-        functions = min(LIGHT_FUNCTIONS, int(self.side / 6)) if self.side >= 20 and caution == 1 else 0
+        functions = min(matching.light, int(self.side / 6)) if self.side >= 20 and caution == 1 else 0
         self.light = Light.of((len(self.grid.row_nodes), len(self.grid.across_t)), functions)
         # Fine levels cost the most and start near the answer.
         effort = min(1 if depth else 0.4, CHEAP_SIDE / self.side) if matching.pyramid else 1

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from warpmix.parallel import serial_blas
-from warpmix.settings.images import ImageSettings, Matching
+from warpmix.settings.images import PAIR, ImageSettings, Matching
 from warpmix.warp.matching import levels_for, match_pairs
 from warpmix.warp.stack import Stack, grey
 from warpmix.warp.warps import Warp
@@ -52,6 +52,7 @@ def register(fixed: ArrayLike, moving: ArrayLike, *, method: str = "default", **
 
 
 def _settings(method: str, options: dict[str, Any]) -> Matching:
+    options = PAIR | options if method == "default" else options
     return ImageSettings.parse({"method": method, "matching": options}).matching
 
 

@@ -34,9 +34,9 @@ class Trained(Protocol):
 
 def published(rounds: int) -> ImageSettings:
     """The paper's settings for digits, with an optimiser that stops early: Table 1 takes 90,000 matches."""
-    optimiser = {"max_steps": 6, "tolerance": 0.05}
+    matching = {"max_steps": 6, "tolerance": 0.05, "recentre": False}
     return ImageSettings.parse(
-        {"method": "paper", "matching": optimiser, "template": {"rounds": rounds, "denoising": "none"}}
+        {"method": "paper", "matching": matching, "template": {"rounds": rounds, "denoising": "none"}}
     )
 
 

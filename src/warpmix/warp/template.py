@@ -50,7 +50,7 @@ def refine(stack: Stack, start: Estimate, matching: Matching, template: Template
     mean, coefficients, criterion = stack.standard(start.mean), start.coefficients, []
     for _ in range(template.rounds):
         matches = match_template(mean, stack, coefficients, levels)
-        alignment = Alignment.of(matches, matching.robust)
+        alignment = Alignment.of(matches, matching)
         guide = Guide.of(mean, np.median(matches.variance / matches.gain**2)) if matching.robust else NO_GUIDE
         update = average(stack.read, stack.blocks, alignment, levels[0], inverse=True, guide=guide)
         mean, coefficients = denoise(*update, template.denoising), alignment.coefficients
