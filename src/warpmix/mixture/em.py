@@ -21,6 +21,7 @@ PROPORTIONS: dict[str, type[Proportions]] = {
 }
 
 
+# The rounds within an M step stop at this gain, even when the fit's own tolerance is 0.
 FINEST_GAIN = 1e-10
 
 
@@ -48,7 +49,7 @@ class Fit(NamedTuple):
 
     @property
     def penalised(self) -> float:
-        """What EM raises: the log-likelihood less λ₀ |P| (K - 1)."""
+        """What EM raises: the log-likelihood less the prior's cost, λ₀ |P| (K - 1) for a quadtree."""
         return self.log_likelihood - self.prior.cost
 
 

@@ -16,7 +16,7 @@ class Prior:
     dimension: int
     """The number of free parameters: |P|(K - 1) for a quadtree."""
     cost: float = 0.0
-    """The penalty that the fit has paid: λ₀ times `dimension` for a tree."""
+    """What the fit pays: λ₀ times `dimension` for a tree, or the neighbour prior's for borders."""
     leaves: int = 1
     """|P|, the regions that hold pixels."""
     partition: np.ndarray | None = None
