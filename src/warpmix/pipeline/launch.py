@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import yaml
+from platformdirs import user_cache_path
 
 from warpmix.digests import PACKAGE
 from warpmix.errors import InputError
@@ -25,6 +26,7 @@ HEADER = "# Written by the warpmix command.\n"
 def run_snakemake(options: Sequence[str]) -> NoReturn:
     """Become Snakemake, on all cores unless the options say where to run."""
     is_placed = any(option.split("=")[0] in ("--profile", "--executor", "-e") for option in options)
+    _provide_cache(Path.cwd())
     os.execv(sys.executable, _command([*([] if is_placed else ["--cores=all"]), *options]))
 
 
@@ -33,6 +35,7 @@ def run_on_dataset(dataset: dict[str, Any], output: Path, options: Sequence[str]
     config = {"datasets": [dataset], "pathvars": {"results": "."}}
     check_sources(Config.parse(config), output)
     configfile = _write_config(config, output.resolve(), dataset["name"])
+    _provide_cache(output.resolve())
     command = _command(["--configfile", str(configfile), "--directory", str(output), "--nocolor", *options])
     pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, **pipes, encoding="utf-8", errors="replace") as snakemake:
@@ -49,6 +52,13 @@ def _command(options: Sequence[str]) -> list[str]:
         _profile(option) if before == "--profile" else option for before, option in pairwise(["", *options])
     ]
     return [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile"), *options]
+
+
+def _provide_cache(folder: Path) -> None:
+    """Snakemake and the kernels need a cache. Without a writable home, it goes beside the results."""
+    usual = user_cache_path()
+    if not os.access(next(path for path in (usual, *usual.parents) if os.access(path, os.F_OK)), os.W_OK):
+        os.environ["XDG_CACHE_HOME"] = str(folder / ".snakemake" / "cache")
 
 
 def _profile(name: str) -> str:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from warpmix.digests import PACKAGE, digest
@@ -27,8 +28,6 @@ def start(results: Path, kinds: Iterable[str]) -> None:
 
 def compile_kernels(branches: Iterable[str]) -> None:
     """Fill numba's cache once, or each of the first jobs would compile for itself."""
-    if not _is_writable(cache_folder()):
-        os.environ["NUMBA_CACHE_DIR"] = str(Path(".snakemake/kernels").resolve())
     cold = [branch for branch in branches if not _stamp(branch).exists()]
     if cold:
         print(f"{PREFIX}compiling the kernels, once; this takes under a minute", file=sys.stderr)
@@ -36,7 +35,8 @@ def compile_kernels(branches: Iterable[str]) -> None:
     compilers = {branch: subprocess.Popen([sys.executable, "-c", command.format(branch)]) for branch in cold}
     for branch, compiler in compilers.items():
         if compiler.wait() == 0:
-            _stamp(branch).touch()
+            with suppress(OSError):  # A read-only cache.
+                _stamp(branch).touch()
 
 
 def finish(results: Path, names: Iterable[str]) -> None:
@@ -80,11 +80,3 @@ def _stamp(branch: str) -> Path:
 
 def _is_new(file: Path) -> bool:
     return file.exists() and file.stat().st_mtime >= _STARTED
-
-
-def _is_writable(folder: Path) -> bool:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return False
-    return os.access(folder, os.W_OK)
