@@ -35,9 +35,12 @@ def write_result(result: xr.Dataset, path: str | Path, settings: Mapping[str, An
     result = result.drop_encoding().assign_attrs(stamps, settings=json.dumps(settings or {}))
     large = [name for name, data in result.items() if data.size > BLOCK_VALUES and data.dtype.kind == "f"]
     with atomic(path) as scratch:
-        result.drop_vars(large).to_netcdf(scratch, engine="netcdf4")
-        for name in large:
-            _append_by_blocks(scratch, str(name), result[name].variable)
+        try:
+            result.drop_vars(large).to_netcdf(scratch, engine="netcdf4")
+            for name in large:
+                _append_by_blocks(scratch, str(name), result[name].variable)
+        except RuntimeError as error:  # All that netCDF4 says of a full disk is "HDF error".
+            raise OSError(f"{path} could not be written ({error}); is the disk full?") from error
 
 
 def open_result(path: str | Path) -> xr.Dataset:

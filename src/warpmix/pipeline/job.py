@@ -71,7 +71,9 @@ class Job:
         if error is None:
             self.log.write_text(_usage())
         elif isinstance(error, Exception):
-            cause = str(error) if isinstance(error, InputError) else f"{error!r} (more in {self.log})"
+            cause = (
+                str(error) if isinstance(error, InputError | OSError) else f"{error!r} (more in {self.log})"
+            )
             line = f"warpmix: {self.name}: {' '.join(cause.splitlines())}"
             print(line, file=sys.stderr)
             self.log.write_text(f"{line}\n\n{traceback.format_exc()}", encoding="utf-8", errors="replace")
