@@ -73,7 +73,9 @@ def ants_template(images: np.ndarray) -> np.ndarray:
     with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):  # ANTs prints thousands of lines.
         os.dup2(nowhere.fileno(), 1)
         try:
-            return ants.build_template(image_list=members).numpy()
+            return ants.build_template(
+                image_list=members, gradient_step=0.5, blending_weight=0.9, type_of_transform="SyNOnly"
+            ).numpy()
         finally:
             os.dup2(terminal, 1)
 

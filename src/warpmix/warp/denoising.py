@@ -37,11 +37,14 @@ def universal_threshold(image: np.ndarray) -> np.ndarray:
     """Soft thresholding at λ₂ / 2 = σ √(2 log N), with σ from the finest coefficients (section 4.2)."""
     import pywt
 
-    depth = min(max(pywt.dwt_max_level(min(image.shape), "sym4"), 1), 4)
-    coarse, *details = pywt.wavedec2(image, "sym4", mode="periodization", level=depth)
+    wavelet = "sym4" if pywt.dwt_max_level(min(image.shape), "sym4") else "haar"
+    depth = min(pywt.dwt_max_level(min(image.shape), wavelet), 4)
+    coarse, *details = pywt.wavedec2(image, wavelet, mode="periodization", level=depth)
     threshold = MEDIAN_TO_SD * np.median(np.abs(details[-1][2])) * math.sqrt(2 * math.log(image.size))
     details = [tuple(band - np.clip(band, -threshold, threshold) for band in scale) for scale in details]
-    return pywt.waverec2([coarse, *details], "sym4", mode="periodization")[: image.shape[0], : image.shape[1]]
+    return pywt.waverec2([coarse, *details], wavelet, mode="periodization")[
+        : image.shape[0], : image.shape[1]
+    ]
 
 
 def noise_level(sample: np.ndarray) -> float:

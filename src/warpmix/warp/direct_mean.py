@@ -69,9 +69,8 @@ def _align(
             alignment = alignment._replace(coefficients=level.shifted_by(shifts - np.nanmean(shifts, axis=0)))
     for images, level in reversed(list(zip(reduced, levels, strict=True))):
         criterion: list[float] = []
-        for _ in range(
-            MAX_ROUNDS if level is levels[-1] else min(MAX_ROUNDS, math.ceil(ROUNDS_TIMES_SIDE / level.side))
-        ):
+        rounds = min(MAX_ROUNDS, math.ceil(ROUNDS_TIMES_SIDE / level.side))
+        for _ in range(MAX_ROUNDS if level is levels[-1] else rounds):
             matches = _match_onto_mean(images, blocks, alignment, level)
             alignment = Alignment.of(_intensities_swapped(matches, matching), matching)
             criterion.append(matches.criterion.mean())

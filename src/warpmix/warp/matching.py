@@ -23,6 +23,7 @@ PRIOR = 21.0
 PRIOR_PER_HALVING = 6.0
 """Coarse levels are stiffer: halving correlates the noise and aliases fine detail."""
 CHEAP_SIDE = 130
+"""Levels larger than this take fewer steps, in proportion."""
 POOR_MATCH = 0.15
 
 
@@ -82,9 +83,8 @@ class Level:
 
     def shifted_by(self, shifts: np.ndarray) -> np.ndarray:
         """Starts that move each image by its row of `shifts`, in pixels of this level; NaN is 0."""
-        return single(np.where(np.isnan(shifts), 0, shifts * 2**self.depth / self.basis.unit))[
-            ..., None, None
-        ]
+        constant = np.nan_to_num(shifts) * 2**self.depth / self.basis.unit
+        return single(constant[..., None, None])
 
 
 @lru_cache(maxsize=32)
@@ -97,9 +97,8 @@ def levels_for(shape: tuple[int, ...], matching: Matching, caution: float = 1.0)
 
 def search_level(levels: list[Level]) -> Level | None:
     """The halved level of 32 to 64 pixels, if there is one and its basis can shift an image."""
-    return next(
-        (one for one in levels if one.depth and 32 < one.side <= 64 and one.basis.kind == "beam"), None
-    )
+    suitable = (level for level in levels if level.depth and 32 < level.side <= 64)
+    return next(suitable, None) if levels[0].basis.kind == "beam" else None
 
 
 def no_warps(count: int) -> np.ndarray:
@@ -133,11 +132,12 @@ def match_afresh(
     poor = np.flatnonzero(matches.unexplained > POOR_MATCH)
     if len(poor) and (level := search_level(levels)):
         shifts = find_shifts(fixed[level.depth][pairs[poor, 0]], moving[level.depth][pairs[poor, 1]])
-        far = np.abs(shifts).max(1) > 1
-        second = _descend(levels, fixed, moving, pairs[poor[far]], level.shifted_by(shifts[far]))
-        better = second.unexplained < matches.unexplained[poor[far]]
-        for kept, new in zip(matches, second, strict=True):
-            kept[poor[far][better]] = new[better]
+        for n, shift in zip(poor, shifts[:, None], strict=True):
+            if np.abs(shift).max() > 1:
+                second = _descend(levels, fixed, moving, pairs[n : n + 1], level.shifted_by(shift))
+                if second.unexplained[0] < matches.unexplained[n]:
+                    for kept, new in zip(matches, second, strict=True):
+                        kept[n] = new[0]
     return matches
 
 

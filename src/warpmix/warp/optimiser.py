@@ -11,6 +11,7 @@ from warpmix.warp.flow import count_folds, flow, safe_flow
 from warpmix.warp.grids import Grid, sandwich
 from warpmix.warp.interpolation import ONE, ZERO
 
+MAX_TRIALS = 10
 MAX_INNER_STEPS = 12
 INNER_TOLERANCE = 0.02
 LONGEST_STEP = np.float32(1.4)
@@ -120,7 +121,7 @@ def _minimise(
         else:
             length = GROW * length if count else np.float32(0.1 / (np.sqrt(inner(step, step)) + 1e-20))
 
-        for _ in range(4 if options.gauss_newton else 20):
+        for _ in range(MAX_TRIALS):
             trial = _plus(coefficients, length, step)
             moved, new_trace = flow(trial, grid)
             if not count_folds(moved):

@@ -46,9 +46,8 @@ def register(fixed: ArrayLike, moving: ArrayLike, *, method: str = "default", **
     gain = float(found.gain[0] * stack.scale[0] / stack.scale[1])
     offset = float(stack.shift[0] + stack.scale[0] * found.offset[0] - gain * stack.shift[1])
     warp = Warp(levels_for(stack.shape, matching)[0].basis, found.coefficients[0])
-    return Registration(
-        stack.images[1], warp, gain, offset, float(found.unexplained[0]) ** 0.5, float(found.criterion[0])
-    )
+    distance = float(found.unexplained[0]) ** 0.5 if images.any() else 0.0
+    return Registration(stack.images[1], warp, gain, offset, distance, float(found.criterion[0]))
 
 
 def _settings(method: str, options: dict[str, Any]) -> Matching:
