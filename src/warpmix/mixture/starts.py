@@ -31,6 +31,7 @@ PILOT_STEPS = 8
 class Atoms(NamedTuple):
     posterior: np.ndarray
     moments: Moments
+    borders: np.ndarray
     log_likelihood: float
 
 
@@ -52,9 +53,17 @@ class Starts:
 
     def __init__(self, pixels: Pixels, ks: Sequence[int], seed: int, settings: Sweep) -> None:
         floor = settings.variance_floor * pixels.variance
-        self._recipes = {k: _recipes(k, settings) for k in ks}
+        sizes = {k: ATOMS * -(-(k + SPARE_ATOMS) // ATOMS) for k in ks}
+        self._atoms = {n: _atom_sets(pixels, n, seed, floor) for n in set(sizes.values())}
+        self._recipes = {}
+        for k, n in sizes.items():
+            # Among many classes of a continuum, the likelihood prefers slices of large regions to small
+            # materials. The neighbour prior, which is there to draw maps, is then not given the choice.
+            coherent_only = k > FEW_CLASSES and settings.proportions == "neighbours"
+            coherent_only = coherent_only and _all_differ(self._atoms[n][0], floor)
+            choice = [] if coherent_only else [(n, 0, _lost_contrast), (n, 1, _lost_contrast)]
+            self._recipes[k] = [*choice, (n, 0, _lost_coherence)]
         recipes = set().union(*self._recipes.values())
-        self._atoms = {n: _atom_sets(pixels, n, seed, floor) for n in {n for n, _, _ in recipes}}
         self._trees = {(n, i, cost): _merge_tree(self._atoms[n][i], cost, floor) for n, i, cost in recipes}
 
     def __call__(self, k: int) -> Iterator[Start]:
@@ -80,16 +89,9 @@ def pilot_run(model: Model, starts: Iterable[Start], tol: float) -> Start | None
     return best
 
 
-def _recipes(k: int, settings: Sweep) -> list[tuple[int, int, Callable[[Pairs], np.ndarray]]]:
-    """For each start: the number of atoms, which set of them (0 is the likelier), and the cost of a merge.
-
-    Given the choice among many classes, the likelihood takes slices of large regions over small materials.
-    The neighbour prior, which is there to draw maps, is not given it.
-    """
-    n = ATOMS * -(-(k + SPARE_ATOMS) // ATOMS)
-    if k > FEW_CLASSES and settings.proportions == "neighbours":
-        return [(n, 0, _lost_coherence)]
-    return [(n, 0, _lost_contrast), (n, 1, _lost_contrast), (n, 0, _lost_coherence)]
+def _all_differ(atoms: Atoms, floor: float) -> bool:
+    """Whether every atom pays for its borders. If not, some only divide noise: this is no continuum."""
+    return bool((_lost_contrast(_pairs(atoms, np.arange(len(atoms.borders)), floor)) > 0).all())
 
 
 def _lost_contrast(pairs: Pairs) -> np.ndarray:
@@ -120,25 +122,28 @@ def _atoms(pixels: Pixels, n_atoms: int, passes: int, seed: int, floor: float) -
         prior = Neighbours(valid).update(posterior, moments.counts, prior)
         posterior, moments, log_likelihood = pixels.expect(gaussians, prior.weights)
     alive = moments.counts > 0.5
-    return Atoms(posterior[alive], Moments(*(part[alive] for part in moments)), log_likelihood)
+    posterior, moments = posterior[alive], Moments(*(part[alive] for part in moments))
+    return Atoms(posterior, moments, border_lengths(label_map(posterior), len(posterior)), log_likelihood)
 
 
 def _merge_tree(atoms: Atoms, cost: Callable[[Pairs], np.ndarray], floor: float) -> dict[int, np.ndarray]:
     """Each atom's group, for every number of groups, as the cheapest pair merges again and again."""
-    n_atoms = len(atoms.posterior)
-    borders = border_lengths(label_map(atoms.posterior), n_atoms)
+    n_atoms = len(atoms.borders)
     tree = {n_atoms: np.arange(n_atoms)}
     for k in range(n_atoms, 1, -1):
         groups, (a, b) = tree[k], np.triu_indices(k, 1)
-        counts, means, scatters = atoms.moments.pooled(groups)
-        variances, axes = np.linalg.eigh(scatters.sum(0) / counts.sum())
-        member = np.eye(k)[groups]
-        pairs = Pairs(
-            size=counts[a] * counts[b] / (counts[a] + counts[b]),
-            squares=((means[a] - means[b]) @ axes) ** 2,
-            variances=np.maximum(variances, floor),
-            border=(member.T @ borders @ member)[a, b],
-        )
-        best = cost(pairs).argmin()
+        best = cost(_pairs(atoms, groups, floor)).argmin()
         tree[k - 1] = np.unique(np.where(groups == b[best], a[best], groups), return_inverse=True)[1]
     return tree
+
+
+def _pairs(atoms: Atoms, groups: np.ndarray, floor: float) -> Pairs:
+    counts, means, scatters = atoms.moments.pooled(groups)
+    variances, axes = np.linalg.eigh(scatters.sum(0) / counts.sum())
+    member, (a, b) = np.eye(len(counts))[groups], np.triu_indices(len(counts), 1)
+    return Pairs(
+        size=counts[a] * counts[b] / (counts[a] + counts[b]),
+        squares=((means[a] - means[b]) @ axes) ** 2,
+        variances=np.maximum(variances, floor),
+        border=(member.T @ atoms.borders @ member)[a, b],
+    )
