@@ -137,7 +137,7 @@ def pairs_within_classes(name: str, count: int) -> list[np.ndarray]:
 
 
 def pair_rows() -> Iterator[tuple]:
-    photos = simulated("camera", 512, 3, noise=0)
+    photos = simulated("camera", 512, 12, noise=0)
     sets = {
         "digits, 28×28": pairs_within_classes("digits", 100),
         "faces, 112×92": pairs_within_classes("faces", 40),

@@ -1,5 +1,11 @@
+import shutil
+
 from warpmix.pipeline.job import Job
-from warpmix.pipeline.groups import gather
 
 with Job(snakemake) as job:
-    job.write(gather(job.read_all("parts")))
+    if len(job.input.parts) == 1:  # The usual case need not wait for xarray to load.
+        shutil.copyfile(job.input.parts[0], job.output.result)
+    else:
+        from warpmix.pipeline.groups import gather
+
+        job.write(gather(job.read_all("parts")))

@@ -34,15 +34,10 @@ def kernel(function: Callable | None = None, **options: Any) -> Any:
     """`numba.njit`, cached on disk and free of the interpreter's lock; `options` go to numba."""
     import numba
 
+    from warpmix.kernel_cache import cache_in
+
     if function is None:
         return partial(kernel, **options)
-    njit: Any = partial(numba.njit, function, **_OPTIONS | options)
-    config: Any = numba.config
-    usual = config.CACHE_DIR
-    config.CACHE_DIR = str(cache_folder() / digest(kernel_files(Path(inspect.getfile(function)))))
-    try:
-        return njit(cache=True)
-    except RuntimeError:  # No folder can be written: compile in each process.
-        return njit()
-    finally:
-        config.CACHE_DIR = usual
+    compiled = numba.njit(function, **_OPTIONS | options)
+    cache_in(compiled, cache_folder() / digest(kernel_files(Path(inspect.getfile(function)))))
+    return compiled

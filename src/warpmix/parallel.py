@@ -1,12 +1,12 @@
 """Threads that never change a result: work is split by the data, and BLAS runs on one thread."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from importlib import import_module
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -42,7 +42,7 @@ def serial_blas() -> Iterator[None]:
     if _is_worker():
         yield
     else:
-        with _blas().limit(limits=1):
+        with _blas("scipy.linalg" in sys.modules).limit(limits=1):
             yield
 
 
@@ -51,6 +51,6 @@ def _is_worker() -> bool:
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    import_module("scipy.linalg")  # SciPy's BLAS, which numba calls, is another library than NumPy's.
+def _blas(has_scipy: bool) -> ThreadpoolController:
+    """The libraries that are loaded. SciPy's BLAS, which kernels call, is another than NumPy's."""
     return ThreadpoolController().select(user_api="blas")

@@ -81,9 +81,10 @@ rule sweep_block:
     wildcard_constraints:
         first=r"\d+",
         last=r"\d+",
+    priority: lambda wildcards: int(wildcards.first)  # The slowest blocks start first.
     conda:
         CONDA
-    threads: threads_by_size(mb_per_thread=1)
+    threads: threads_by_size(mb_per_thread=40)
     resources:
         mem_mb=memory(per_mb=120),
         runtime=minutes(per_gb=2000),

@@ -51,7 +51,14 @@ def _command(options: Sequence[str]) -> list[str]:
     options = [
         _profile(option) if before == "--profile" else option for before, option in pairwise(["", *options])
     ]
-    return [sys.executable, "-m", "snakemake", "--snakefile", str(WORKFLOW / "Snakefile"), *options]
+    return [
+        sys.executable,
+        "-m",
+        "warpmix.pipeline.quick_snakemake",
+        "--snakefile",
+        str(WORKFLOW / "Snakefile"),
+        *options,
+    ]
 
 
 def _provide_cache(folder: Path) -> None:

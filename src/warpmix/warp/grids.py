@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg  # noqa: F401 (the kernels' BLAS: loaded here, so that `serial_blas` finds it)
 
 from warpmix.kernels import kernel
 from warpmix.warp.basis import Basis

@@ -14,7 +14,7 @@ from warpmix.warp.grids import single
 
 LEAST_SIDE = 8
 PIXELS_PER_BLOCK = 2**17
-VALUES_KEPT_IN_MEMORY = 2**26
+VALUES_KEPT_IN_MEMORY = 2**28
 LANES = 8
 LUMA = (0.299, 0.587, 0.114)
 DIMS = ("image", "y", "x", "channel")

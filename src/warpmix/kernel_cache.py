@@ -1,0 +1,25 @@
+"""numba's disk cache, in a folder of our choice and quicker to load. All our use of numba's internals."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+
+
+def cache_in(compiled: Any, folder: Path) -> None:
+    """Where no folder can be written, each process compiles for itself."""
+    config: Any = numba.config
+    usual, config.CACHE_DIR = config.CACHE_DIR, str(folder)
+    with suppress(RuntimeError):
+        compiled._cache = _QuickCache(getattr(compiled, "py_func", compiled))
+    config.CACHE_DIR = usual
+
+
+class _QuickCache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """numba would first import its whole compiler, a quarter of a small job. Loading needs its runtime."""
+        rtsys.initialize(target_context)
+        return self._load_overload(sig, target_context)
