@@ -20,6 +20,6 @@ def cache_in(compiled: Any, folder: Path) -> None:
 
 class _QuickCache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """numba would first import its whole compiler, a quarter of a small job. Loading needs its runtime."""
+        """numba would first import its whole compiler, a quarter of a small job. Loading needs less."""
         rtsys.initialize(target_context)
         return self._load_overload(sig, target_context)
