@@ -16,6 +16,10 @@ Result = TypeVar("Result")
 
 _this_thread = threading.local()
 
+# Until it has freed one block this large, glibc returns each array's pages to the system, and
+# threads queue to fault them in again: over a third of the time of a large template.
+bytes(2**25 - 2**16)
+
 
 def thread_count() -> int:
     """`OMP_NUM_THREADS`, which Snakemake and Slurm set for a job, or else every core that we may use."""
