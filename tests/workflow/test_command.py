@@ -64,6 +64,11 @@ def test_a_wheel_runs_both_jobs_into_one_folder(installed, fresh, finished):
     assert "3 classes" in warpmix("segment", "my data/scan.img", "-o", "my results", *settings).stdout
     assert all(f"{name}/report.html" in (output / "report.html").read_text() for name in ("disc", "scan"))
 
+    namesake = ["segment", str(finished.data / "scan.hdr"), "-o", str(output)]
+    assert (
+        "holds the results of" in subprocess.run([command, *namesake], capture_output=True, text=True).stderr
+    )
+
     again = warpmix("run", "--configfile", output / "scan/config.yaml", "--directory", output)
     assert "Nothing to be done" in again.stderr + again.stdout
     assert (contents(package), contents(fresh.data)) == before

@@ -14,6 +14,7 @@ from platformdirs import user_cache_path
 
 from warpmix.digests import PACKAGE
 from warpmix.errors import InputError
+from warpmix.io.sources import source_files
 from warpmix.pipeline.lifecycle import LOCK_FILE, PREFIX, findings
 from warpmix.pipeline.provenance import check_sources
 from warpmix.settings.config import Config
@@ -75,7 +76,7 @@ def _profile(name: str) -> str:
 
 
 def _write_config(config: dict[str, Any], output: Path, name: str) -> Path:
-    """The config also marks the folder as ours: nothing of the user's is overwritten."""
+    """The config also marks the folder as ours: no other file or source's result is overwritten."""
     configfile = output / name / "config.yaml"
     if configfile.exists():
         is_taken = not configfile.read_bytes().startswith(HEADER.encode())
@@ -85,11 +86,24 @@ def _write_config(config: dict[str, Any], output: Path, name: str) -> Path:
         raise InputError(f"{configfile.parent} holds other files; choose another --output or --name")
     if (output / "report.html").exists() and not (output / LOCK_FILE).exists():
         raise InputError(f"{output} has a report.html that warpmix did not write; choose another --output")
+    if configfile.exists() and configfile.with_name("summary.json").exists():
+        earlier, source = _source(yaml.safe_load(configfile.read_bytes())), _source(config)
+        if Path(earlier).exists() and _files(earlier) != _files(source):
+            raise InputError(f"{configfile.parent} holds the results of {earlier}; choose another --name")
     configfile.parent.mkdir(parents=True, exist_ok=True)
     configfile.write_text(
         HEADER + yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8"
     )
     return configfile
+
+
+def _source(config: dict[str, Any]) -> str:
+    (dataset,) = config["datasets"]
+    return dataset.get("images") or dataset["cube"]
+
+
+def _files(source: str) -> set[Path]:
+    return {file.resolve() for file in source_files(source)}
 
 
 def _show_progress(lines: Iterable[str]) -> str:
