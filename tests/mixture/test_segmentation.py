@@ -44,6 +44,14 @@ def test_what_is_not_a_material_takes_no_class(make_scene, nuisance):
     assert_finds(segment(cube * gains.get(nuisance, np.ones((1, 1)))[..., None], **QUICK), labels)
 
 
+@pytest.mark.parametrize(("k", "n_classes"), [(3, None), (5, None), (9, 9)])
+def test_uneven_thickness_divides_no_material(make_scene, k, n_classes):
+    labels = 1 + np.argmax([field(3, seed) for seed in range(k)], axis=0)
+    cube, _ = make_scene(labels=labels, noise=0.1)
+    thickness = np.exp(0.15 * field(12, 20))[..., None]
+    assert_finds(segment(cube * thickness, n_classes, sweep=QUICK["sweep"]), labels)
+
+
 @pytest.mark.parametrize(
     ("shape", "width"), [((40, 40, 100), 0), ((40, 40, 100), 3), ((9, 8, 500), 0), ((30, 30, 1), 0)]
 )

@@ -12,13 +12,17 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
+from warpmix.mixture.borders import SHARP
 from warpmix.mixture.expectation import Pixels
 from warpmix.mixture.materials import Census
 from warpmix.mixture.smoothing import steps
 from warpmix.settings.cubes import LOOK_AHEAD
 
 EQUAL_COVARIANCES = ("EII", "EEI", "EEE")
-ELBOW_RATIO = 4.0
+ELBOW_RATIO, KNEE_RATIO = 4.0, 2.0
+# Two classes may be only a sample and its background.
+LEAST_KNEE = 3
+SHARPER = 1.6
 # Gains are in nats a pixel, and rates are gains for each unit of ln K.
 MISFIT_RATE = 0.5
 ONE_BIT = np.log(2)
@@ -71,6 +75,20 @@ class _Rise:
     def gains(self) -> np.ndarray:
         return np.append(0, np.diff(self.curves).min(0))
 
+    @property
+    def most(self) -> int:
+        """The largest K that was fitted, and that the pixels can fill."""
+        return min(self.curves.shape[1], max(2, self.pixels.count // PIXELS_FOR_A_CLASS))
+
+    @property
+    def reference(self) -> int:
+        return min(self.most, REFERENCE_K)
+
+    @property
+    def misfits(self) -> bool:
+        """Whether the large models still gain much."""
+        return bool(self.rate(self.reference // 2, self.reference) > MISFIT_RATE)
+
     def rate(self, low: int, high: int) -> float:
         """The lesser of the curves' rises from K = `low` to `high`, for each unit of ln K."""
         return (self.curves[:, high - 1] - self.curves[:, low - 1]).min() / np.log(high / low)
@@ -78,11 +96,16 @@ class _Rise:
     def pays(self, k: int) -> bool:
         return self.gains[k - 1] > self._class_cost(self.pixels.count)
 
-    def bends_at(self, k: int, reference: int) -> bool:
+    def bends_at(self, k: int) -> bool:
         """Rates span a few K on each side, so that one lucky or unlucky fit makes no elbow."""
         before = min(self.rate(low, k) for low in range(max(1, k - 3), k))
-        after = max(self.rate(k, high) for high in (k + LOOK_AHEAD, max(k + LOOK_AHEAD, reference)))
+        after = max(self.rate(k, high) for high in (k + LOOK_AHEAD, max(k + LOOK_AHEAD, self.reference)))
         return self.pays(k) and before > ELBOW_RATIO * after
+
+    def drops_after(self, k: int) -> bool:
+        """A knee, weaker than an elbow: slices of a gradual change go on gaining as much for each ln K."""
+        later = self.gains[k : max(k + LOOK_AHEAD, self.reference)]
+        return self.pays(k) and self.gains[k - 1] > KNEE_RATIO * later.max()
 
     def supported(self, k: int) -> int:
         """`k`, or BIC's choice for N ((1 - ρ) / (1 + ρ))² observations if that is less.
@@ -105,14 +128,13 @@ class _Rise:
 
 def _choose(rise: _Rise, census_at: Callable[[int], Census]) -> tuple[int, str, bool]:
     """The number of classes, why, and whether the mixture misfits."""
-    gains, most = rise.gains, max(2, rise.pixels.count // PIXELS_FOR_A_CLASS)
-    top, reference = min(len(gains) - LOOK_AHEAD, most), min(len(gains), REFERENCE_K, most)
-    misfits = bool(rise.rate(reference // 2, reference) > MISFIT_RATE)
-    beyond = next((k for k in range(top + 1, min(len(gains), most) + 1) if rise.pays(k)), None)
-    if beyond and census_at(beyond) == (beyond, False):
+    gains, misfits = rise.gains, rise.misfits
+    top = min(len(gains) - LOOK_AHEAD, rise.most)
+    beyond = next((k for k in range(top + 1, rise.most + 1) if rise.pays(k)), None)
+    if beyond and census_at(beyond)[:2] == (beyond, False):
         return beyond, "There are more distinct materials than the range allows.", misfits
-    for bend in (k for k in range(top, 1, -1) if rise.bends_at(k, reference)):
-        k, is_sliced = census_at(bend)
+    for bend in filter(rise.bends_at, range(top, 1, -1)):
+        k, is_sliced, _ = census_at(bend)
         if is_sliced and (misfits or rise.supported(bend) < bend):
             continue
         reason = (
@@ -122,13 +144,17 @@ def _choose(rise: _Rise, census_at: Callable[[int], Census]) -> tuple[int, str, 
         if k < bend:
             reason += f" Classes of mixed or stray pixels do not count, which leaves {k}."
         return k, reason, misfits or k < bend
-    k, reason = _summary(rise, reference)
+    for knee in filter(rise.drops_after, range(min(top, rise.reference), LEAST_KNEE - 1, -1)):
+        k, _, sharpness = census_at(knee)
+        if sharpness > SHARP or sharpness > SHARPER * census_at(knee + 2).sharpness:
+            return k, f"{k} classes meet at sharp borders; more would only divide a gradual change.", True
+    k, reason = _summary(rise)
     return k, reason, k > 1
 
 
-def _summary(rise: _Rise, reference: int) -> tuple[int, str]:
+def _summary(rise: _Rise) -> tuple[int, str]:
     """Without an elbow: enough classes to explain most of what can be, if the map can support them."""
-    explained = rise.explained[:reference]
+    explained = rise.explained[: rise.reference]
     enough = 1 + int(np.argmax(explained >= EXPLAINED_SHARE * np.nanmax(explained)))
     k = rise.supported(enough)
     if k == 1:
@@ -136,7 +162,8 @@ def _summary(rise: _Rise, reference: int) -> tuple[int, str]:
     reason = "The spectra change gradually, so the number of classes is a matter of detail."
     if k < enough:
         return k, f"{reason} Neighbouring pixels are so alike that the map supports only {k}."
-    return k, f"{reason} {k} classes explain {EXPLAINED_SHARE:.0%} of the variance that {reference} would."
+    share = f"{EXPLAINED_SHARE:.0%} of the variance that {rise.reference} would"
+    return k, f"{reason} {k} classes explain {share}."
 
 
 def _best(values: xr.DataArray) -> np.ndarray:

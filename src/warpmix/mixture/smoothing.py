@@ -37,10 +37,3 @@ def local_mean(values: np.ndarray, present: np.ndarray, passes: int = 1) -> np.n
 def steps(values: np.ndarray, present: np.ndarray) -> np.ndarray:
     """The differences (pair, ·) between neighbours that are both `present`."""
     return np.concatenate([(values[a] - values[b])[present[a] & present[b]] for a, b in SIDES])
-
-
-def border_lengths(labels: np.ndarray, k: int) -> np.ndarray:
-    """How many pairs of neighbours join each two of the classes 1 to `k`; label 0 is a hole."""
-    pairs = np.concatenate([(labels[a].astype(int) * (k + 1) + labels[b]).ravel() for a, b in SIDES])
-    counts = np.bincount(pairs, minlength=(k + 1) ** 2).reshape(k + 1, k + 1)[1:, 1:]
-    return (counts + counts.T) * (1 - np.eye(k))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from warpmix.mixture.borders import ABRUPT, BLURRED, Borders
 from warpmix.mixture.covariances import Structure
 from warpmix.mixture.em import DegenerateFitError, Model, Start
 from warpmix.mixture.expectation import Pixels
@@ -16,22 +17,23 @@ from warpmix.mixture.gaussians import Moments
 from warpmix.mixture.kmeans import kmeans
 from warpmix.mixture.maps import label_map
 from warpmix.mixture.neighbours import Neighbours
-from warpmix.mixture.smoothing import border_lengths, local_mean
+from warpmix.mixture.smoothing import local_mean
 from warpmix.parallel import map_threads
 from warpmix.settings.cubes import Sweep
 
 ATOMS = 32
 SPARE_ATOMS = 8
-SMOOTHING_PASSES = (0, 2)
+SMOOTHING_PASSES = 2
+LEAST_SPREAD = 1e-6
 ATOM_STEPS = 4
-FEW_CLASSES = 6
+MAIN_CLASSES, FEW_CLASSES = 3, 6
 PILOT_STEPS = 8
 
 
 class Atoms(NamedTuple):
     posterior: np.ndarray
     moments: Moments
-    borders: np.ndarray
+    borders: Borders
     log_likelihood: float
 
 
@@ -46,6 +48,7 @@ class Pairs(NamedTuple):
     """The common covariance's eigenvalues."""
     border: np.ndarray
     """The length of their common border, in pixels."""
+    sharpness: np.ndarray
 
 
 class Starts:
@@ -60,7 +63,7 @@ class Starts:
             # Among many classes of a continuum, the likelihood prefers slices of large regions to small
             # materials. The neighbour prior, which is there to draw maps, is then not given the choice.
             coherent_only = k > FEW_CLASSES and settings.proportions == "neighbours"
-            coherent_only = coherent_only and _all_differ(self._atoms[n][0], floor)
+            coherent_only = coherent_only and _is_continuum(self._atoms[n][0], floor)
             choice = [] if coherent_only else [(n, 0, _lost_contrast), (n, 1, _lost_contrast)]
             self._recipes[k] = [*choice, (n, 0, _lost_coherence)]
         recipes = set().union(*self._recipes.values())
@@ -89,9 +92,13 @@ def pilot_run(model: Model, starts: Iterable[Start], tol: float) -> Start | None
     return best
 
 
-def _all_differ(atoms: Atoms, floor: float) -> bool:
-    """Whether every atom pays for its borders. If not, some only divide noise: this is no continuum."""
-    return bool((_lost_contrast(_pairs(atoms, np.arange(len(atoms.borders)), floor)) > 0).all())
+def _is_continuum(atoms: Atoms, floor: float) -> bool:
+    """Whether every atom pays for its borders, so none only divides noise, and the main borders are soft."""
+    each = np.arange(len(atoms.posterior))
+    if not (_lost_contrast(_pairs(atoms, each, floor)) > 0).all():
+        return False
+    main = _pairs(atoms, _merge_tree(atoms, _lost_contrast, floor).get(MAIN_CLASSES, each), floor)
+    return bool(main.border @ main.sharpness < ABRUPT * main.border.sum())
 
 
 def _lost_contrast(pairs: Pairs) -> np.ndarray:
@@ -102,20 +109,29 @@ def _lost_contrast(pairs: Pairs) -> np.ndarray:
 def _lost_coherence(pairs: Pairs) -> np.ndarray:
     """Distance over contact: further classes go to what stands apart, not to slices of a large region."""
     contact = pairs.border / pairs.size + 0.02
-    return np.sqrt(pairs.size) * (pairs.squares @ pairs.variances**-0.25) / contact
+    resistance = np.clip(pairs.sharpness / BLURRED, 0.02, 1) ** 2  # Gradual borders go first.
+    return resistance * np.sqrt(pairs.size) * (pairs.squares @ pairs.variances**-0.25) / contact
 
 
 def _atom_sets(pixels: Pixels, n_atoms: int, seed: int, floor: float) -> list[Atoms]:
-    """Smoothed features show faint regions, and raw ones a fine texture. The likelier set comes first."""
-    sets = map_threads(lambda passes: _atoms(pixels, n_atoms, passes, seed, floor), SMOOTHING_PASSES)
+    """Smoothed features show faint regions, and raw ones a fine texture. The likelier set comes first.
+
+    The smoothed ones get equal weights, or uneven light, the smoothest feature, would take every atom.
+    """
+    raw, valid = pixels.scaled_map(), pixels.valid
+    smooth = local_mean(raw, valid, SMOOTHING_PASSES)[valid]
+    smooth /= np.maximum(smooth.std(0), LEAST_SPREAD)
+    sets = map_threads(
+        lambda points: _atoms(pixels, kmeans(points, n_atoms, seed), floor), [raw[valid], smooth]
+    )
     return sorted(sets, key=lambda atoms: -atoms.log_likelihood)
 
 
-def _atoms(pixels: Pixels, n_atoms: int, passes: int, seed: int, floor: float) -> Atoms:
-    """k-means, then EM steps on the raw features, in which clusters that only the smoothing made die out."""
+def _atoms(pixels: Pixels, clusters: np.ndarray, floor: float) -> Atoms:
+    """EM steps on the raw features, in which clusters that only the smoothing made die out."""
     valid, labels = pixels.valid, np.full(pixels.valid.shape, -1)
-    labels[valid] = kmeans(local_mean(pixels.scaled_map(), valid, passes)[valid], n_atoms, seed)
-    posterior = (labels == np.unique(labels[valid])[:, None, None]).astype(np.float32)
+    labels[valid] = clusters
+    posterior = (labels == np.unique(clusters)[:, None, None]).astype(np.float32)
     moments, prior = pixels.moments(posterior), None
     for _ in range(ATOM_STEPS):
         gaussians = Structure.named("EEE").maximise(moments, floor, None, tol=0)
@@ -123,12 +139,12 @@ def _atoms(pixels: Pixels, n_atoms: int, passes: int, seed: int, floor: float) -
         posterior, moments, log_likelihood = pixels.expect(gaussians, prior.weights)
     alive = moments.counts > 0.5
     posterior, moments = posterior[alive], Moments(*(part[alive] for part in moments))
-    return Atoms(posterior, moments, border_lengths(label_map(posterior), len(posterior)), log_likelihood)
+    return Atoms(posterior, moments, Borders.of(label_map(posterior), pixels, len(posterior)), log_likelihood)
 
 
 def _merge_tree(atoms: Atoms, cost: Callable[[Pairs], np.ndarray], floor: float) -> dict[int, np.ndarray]:
     """Each atom's group, for every number of groups, as the cheapest pair merges again and again."""
-    n_atoms = len(atoms.borders)
+    n_atoms = len(atoms.posterior)
     tree = {n_atoms: np.arange(n_atoms)}
     for k in range(n_atoms, 1, -1):
         groups, (a, b) = tree[k], np.triu_indices(k, 1)
@@ -140,10 +156,12 @@ def _merge_tree(atoms: Atoms, cost: Callable[[Pairs], np.ndarray], floor: float)
 def _pairs(atoms: Atoms, groups: np.ndarray, floor: float) -> Pairs:
     counts, means, scatters = atoms.moments.pooled(groups)
     variances, axes = np.linalg.eigh(scatters.sum(0) / counts.sum())
-    member, (a, b) = np.eye(len(counts))[groups], np.triu_indices(len(counts), 1)
+    variances, borders = np.maximum(variances, floor), atoms.borders.pooled(groups)
+    shifts, (a, b) = means[:, None] - means, np.triu_indices(len(counts), 1)
     return Pairs(
         size=counts[a] * counts[b] / (counts[a] + counts[b]),
-        squares=((means[a] - means[b]) @ axes) ** 2,
-        variances=np.maximum(variances, floor),
-        border=(member.T @ atoms.borders @ member)[a, b],
+        squares=(shifts[a, b] @ axes) ** 2,
+        variances=variances,
+        border=borders.lengths[a, b],
+        sharpness=borders.sharpness(shifts, shifts @ (axes / variances @ axes.T))[a, b],
     )
