@@ -10,7 +10,7 @@ from scipy import ndimage
 from warpmix import InputError, TemplateEstimator
 from warpmix.settings.images import ImageSettings, Matching, Template
 from warpmix.warp.averaging import Alignment, average
-from warpmix.warp.denoising import adaptive_shrinkage, universal_threshold
+from warpmix.warp.denoising import adaptive_shrinkage, denoise, universal_threshold
 from warpmix.warp.grids import single
 from warpmix.warp.matching import levels_for
 from warpmix.warp.template import build_template
@@ -73,9 +73,16 @@ def test_the_universal_threshold_is_the_published_one(known):
 def test_adaptive_denoising_helps_at_any_noise(known, sigma):
     truth = known.scene((90, 75))
     noisy = single(truth + np.random.default_rng(0).normal(0, sigma, truth.shape))
-    error = known.rms(adaptive_shrinkage(noisy, sigma) - truth)
+    error = known.rms(adaptive_shrinkage(noisy, [sigma, sigma / 2, sigma / 4]) - truth)
     assert error < (1.05 if sigma < 1 else 0.9) * sigma
     assert error < known.rms(universal_threshold(noisy) - truth)
+
+
+def test_noise_that_neighbours_share_is_removed_too():
+    white = np.random.default_rng(0).normal(size=(2, 1, 96, 96))
+    noise, sample = single(ndimage.gaussian_filter(white, (0, 0, 1, 1)))
+    assert denoise(noise, sample, "adaptive").std() < 0.55 * noise.std()
+    assert denoise(noise, None, "adaptive").std() > 0.7 * noise.std()
 
 
 @pytest.mark.parametrize("method", ["default", "paper"])

@@ -25,10 +25,8 @@ def denoise(mean: np.ndarray, noise: np.ndarray | None, rule: str) -> np.ndarray
     if rule == "universal":
         result = np.stack([universal_threshold(channel) for channel in filled])
     else:
-        samples = mean if noise is None else noise
-        result = np.stack(
-            [adaptive_shrinkage(c, noise_level(s)) for c, s in zip(filled, samples, strict=True)]
-        )
+        levels = map(_white_levels, mean) if noise is None else map(noise_levels, noise)
+        result = np.stack(list(map(adaptive_shrinkage, filled, levels)))
     result[missing] = np.nan
     return single(result)
 
@@ -47,27 +45,42 @@ def universal_threshold(image: np.ndarray) -> np.ndarray:
     ]
 
 
-def noise_level(sample: np.ndarray) -> float:
+def noise_levels(sample: np.ndarray) -> list[float]:
+    """The noise of the local means at each scale. Noise that neighbours share falls slower than by half."""
+    levels = []
+    for _ in range(SCALES):
+        levels.append(_noise_level(sample))
+        rows = sample[:-1:2] + sample[1::2]
+        sample = (rows[:, :-1:2] + rows[:, 1::2]) / 4
+    return levels
+
+
+def _white_levels(image: np.ndarray) -> list[float]:
+    """Only an image's finest scale shows its noise."""
+    return list(_noise_level(image) / 2.0 ** np.arange(SCALES))
+
+
+def _noise_level(sample: np.ndarray) -> float:
     """The standard deviation of white noise with the median of `sample`'s finest horizontal differences."""
     steps = np.abs(np.diff(sample[:: 1 + len(sample) // 256], axis=1))
     steps = steps[np.isfinite(steps)]
     return MEDIAN_TO_SD * float(np.median(steps)) / math.sqrt(2) if steps.size else 0.0
 
 
-def adaptive_shrinkage(image: np.ndarray, sigma: float) -> np.ndarray:
+def adaptive_shrinkage(image: np.ndarray, levels: list[float]) -> np.ndarray:
     """Shrink each Haar coefficient by the share of noise in the energy around it, at all shifts."""
-    if not sigma:
+    if not any(levels):
         return image
     padded = np.pad(image, MARGIN, mode="symmetric")
     strips = (padded[top : top + STRIP + 2 * MARGIN] for top in range(0, len(image), STRIP))
-    return np.concatenate(map_threads(lambda strip: _shrink_strip(strip, sigma), strips))
+    return np.concatenate(map_threads(lambda strip: _shrink_strip(strip, levels), strips))
 
 
-def _shrink_strip(smooth: np.ndarray, sigma: float) -> np.ndarray:
+def _shrink_strip(smooth: np.ndarray, levels: list[float]) -> np.ndarray:
     scales = []
-    for scale in range(SCALES):
+    for scale, sigma in enumerate(levels):
         bands = _analyse(smooth, 2**scale)
-        _shrink(bands[1:], np.float32(STRENGTH * (sigma / 2 ** (scale + 1)) ** 2))
+        _shrink(bands[1:], np.float32(STRENGTH * (sigma / 2) ** 2))
         smooth = bands[0]
         scales.append(bands)
     for scale in reversed(range(SCALES)):
@@ -106,4 +119,4 @@ def _shrink(bands: np.ndarray, variance: np.float32) -> None:
     energy = bands**2
     energy = energy[:, :-2] + energy[:, 1:-1] + energy[:, 2:]
     energy = (energy[..., :-2] + energy[..., 1:-1] + energy[..., 2:]) / 9
-    bands[:, 1:-1, 1:-1] *= 1 - variance / np.maximum(energy, variance)
+    bands[:, 1:-1, 1:-1] *= 1 - variance / np.maximum(energy, variance or 1)
