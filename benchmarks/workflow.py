@@ -97,27 +97,30 @@ def compiling(folder: Path) -> Iterator[Row]:
 
 
 def cores(folder: Path) -> Iterator[Row]:
-    """Each stage by itself: what comes before it is made first, and is not timed."""
-    datasets = [
-        {"name": "one", "images": str(write_images(folder, 400, 512))},
-        {"name": "four", "images": str(write_images(folder, 2000, 64, n_classes=4))},
-        {"name": "cube", "cube": str(write_cube(folder, 500, 800, 50))},
-    ]
-    (folder / "config.yaml").write_text(yaml.safe_dump({"datasets": datasets}))
-    blocks = [f"cube/sweep/K{first:02}-{first + 3:02}.nc" for first in range(1, 21, 4)]
-    stages = {
-        "Template, 400 images of 512²": ("one/images.nc", ["one/template.nc"]),
-        "Classification, 2,000 images of 64²": ("four/images.nc", ["four/classification.nc"]),
-        "Sweep, 400,000 pixels": ("cube/features.nc", blocks),
-    }
-    for what, (before, targets) in stages.items():
-        for count in (1, 2):
-            run = ["run", "--configfile", "config.yaml", f"--cores={count}"]
-            fresh_run(folder, *run, f"results/{before}")
-            yield (
-                f"{what}, `--cores {count}`",
-                *warpmix(folder, *run, *(f"results/{file}" for file in targets)),
-            )
+    blocks = [f"sweep/K{first:02}-{first + 3:02}.nc" for first in range(1, 21, 4)]
+    for size in (1, 4):
+        source = {"images": write_images(folder, 400 * size, 512)}
+        yield from stage(
+            folder, f"Template, {400 * size:,} images of 512²", source, "images.nc", "template.nc"
+        )
+        source = {"images": write_images(folder, 2000 * size, 64, n_classes=4)}
+        what = f"Classification, {2000 * size:,} images of 64²"
+        yield from stage(folder, what, source, "images.nc", "classification.nc")
+        source = {"cube": write_cube(folder, 400 * size, 800, 50)}
+        yield from stage(folder, f"Sweep, {320_000 * size:,} pixels", source, "features.nc", *blocks)
+
+
+def stage(folder: Path, what: str, source: dict[str, Path], before: str, *targets: str) -> Iterator[Row]:
+    """On one core and on two, the better of two runs. What comes before is made first, and is not timed."""
+    dataset = {"name": "data"} | {key: str(path) for key, path in source.items()}
+    (folder / "config.yaml").write_text(yaml.safe_dump({"datasets": [dataset]}))
+    runs: dict[int, list] = {1: [], 2: []}
+    for count in (1, 2, 1, 2):
+        run = ["run", "--configfile", "config.yaml", f"--cores={count}"]
+        fresh_run(folder, *run, f"results/data/{before}")
+        runs[count].append(warpmix(folder, *run, *(f"results/data/{file}" for file in targets)))
+    for count, results in runs.items():
+        yield f"{what}, `--cores {count}`", *min(results)
 
 
 def sizes(folder: Path) -> Iterator[Row]:

@@ -45,8 +45,7 @@ def direct_mean(stack: Stack, matching: Matching) -> Estimate:
     """
     levels = levels_for(stack.shape, matching)
     first = int(len(levels) > 1 and levels[0].side > SMALL_SIDE)
-    parts = map_threads(lambda rows: pyramid(grey(stack.read(rows)), len(levels) - 1)[first:], stack.blocks)
-    reduced = [np.concatenate([part.pop(0) for part in parts]) for _ in levels[first:]]
+    reduced = _pyramids(stack, first, len(levels) - 1)
     alignment, matches, criterion, noise = _align(reduced, stack.blocks, levels[first:], matching)
     caution = _caution(noise) if matching.lambda1 is None and matching.fit_intensity else 1.0
     if caution > 1:
@@ -55,6 +54,19 @@ def direct_mean(stack: Stack, matching: Matching) -> Estimate:
     mean = average(stack.read, stack.blocks, alignment, levels[0], inverse=False).image
     alignment = alignment._replace(coefficients=-alignment.coefficients)
     return Estimate.restore(mean, stack, levels[0].basis, alignment, matches.unexplained, criterion, caution)
+
+
+def _pyramids(stack: Stack, first: int, last: int) -> list[np.ndarray]:
+    """All the images, halved `first` to `last` times."""
+    shapes = (np.ceil(np.divide(stack.shape, 2**depth)).astype(int) for depth in range(first, last + 1))
+    reduced = [np.empty((len(stack), *shape), np.float32) for shape in shapes]
+
+    def fill(rows: slice) -> None:
+        for whole, part in zip(reduced, pyramid(grey(stack.read(rows)), last)[first:], strict=True):
+            whole[rows] = part
+
+    map_threads(fill, stack.blocks)
+    return reduced
 
 
 def _align(

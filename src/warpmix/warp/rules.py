@@ -12,6 +12,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from warpmix.lazy import row_blocks
 from warpmix.parallel import map_threads
 from warpmix.settings.classification import Classification
 from warpmix.settings.images import ImageSettings
@@ -134,5 +135,12 @@ RULES: dict[str, Callable[[np.ndarray, np.ndarray, int], Trained]] = {
 def _pixel_distances(images: np.ndarray, references: np.ndarray) -> np.ndarray:
     """Squared, and in a unit set by the references, so that single precision serves any offset and scale."""
     origin, unit = references.mean(axis=0), float(np.ptp(references)) or 1.0
-    first, second = (((some - origin) / unit).reshape(len(some), -1) for some in (images, references))
-    return squared_distances(first, second)
+
+    def scaled(some: np.ndarray) -> np.ndarray:
+        return ((some - origin) / unit).reshape(len(some), -1)
+
+    others = scaled(references)
+    parts = map_threads(
+        lambda rows: squared_distances(scaled(images[rows]), others), row_blocks(images.shape)
+    )
+    return np.concatenate(parts)

@@ -13,7 +13,8 @@ from warpmix.parallel import map_threads
 from warpmix.warp.grids import single
 
 LEAST_SIDE = 8
-PIXELS_PER_BLOCK = 2**17
+# Small blocks stay in the cache. Large stacks take larger ones, since each read holds up the other threads.
+SMALL_BLOCK, LARGE_BLOCK, ENOUGH_BLOCKS = 2**17, 2**21, 128
 VALUES_KEPT_IN_MEMORY = 2**28
 LANES = 8
 LUMA = (0.299, 0.587, 0.114)
@@ -100,9 +101,11 @@ class Stack:
         self.images = np.asarray(images) if images.size <= VALUES_KEPT_IN_MEMORY else images
         self.shape: tuple[int, ...] = images.shape[1:3]
         count = len(images)
-        n_blocks = min(count, 2 * math.ceil(count * math.prod(self.shape) / (2 * PIXELS_PER_BLOCK)))
+        pixels = count * math.prod(self.shape)
+        per_block = min(max(pixels / ENOUGH_BLOCKS, SMALL_BLOCK), LARGE_BLOCK)
+        n_blocks = min(count, 2 * math.ceil(pixels / (2 * per_block)))
         self.blocks = [slice(i * count // n_blocks, (i + 1) * count // n_blocks) for i in range(n_blocks)]
-        if images.size <= PIXELS_PER_BLOCK:
+        if images.size <= SMALL_BLOCK:
             self.count, mean, deviation = self._describe(slice(count))
         else:
             self.count, mean, deviation = np.concatenate(map_threads(self._describe, self.blocks), axis=1)
