@@ -146,7 +146,8 @@ def _choose(rise: _Rise, census_at: Callable[[int], Census]) -> tuple[int, str, 
         return k, reason, misfits or k < bend
     for knee in filter(rise.drops_after, range(min(top, rise.reference), LEAST_KNEE - 1, -1)):
         k, _, sharpness = census_at(knee)
-        if sharpness > SHARP or sharpness > SHARPER * census_at(knee + 2).sharpness:
+        further = (census_at(more).sharpness for more in filter(rise.pays, (knee + 2, knee + 1)))
+        if sharpness > SHARP or sharpness > SHARPER * next(further, 1):
             return k, f"{k} classes meet at sharp borders; more would only divide a gradual change.", True
     k, reason = _summary(rise)
     return k, reason, k > 1
