@@ -6,6 +6,8 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 
 
@@ -23,3 +25,24 @@ class _QuickCache(FunctionCache):
         """numba would first import its whole compiler, a quarter of a small job. Loading needs less."""
         rtsys.initialize(target_context)
         return self._load_overload(sig, target_context)
+
+
+class SelfContained(Compiler):
+    """Gives each kernel private copies of those that it calls.
+
+    Copies are optimised apart, so their sums round differently. If they were shared, all callers would use
+    the copy that was loaded first, and a process that compiles would differ from one that reads the cache.
+    """
+
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _Library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class _Library(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr" and not function.name.startswith("NRT_"):
+                function.linkage = "internal"
+        super()._optimize_final_module()

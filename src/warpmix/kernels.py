@@ -34,10 +34,10 @@ def kernel(function: Callable | None = None, **options: Any) -> Any:
     """`numba.njit`, cached on disk and free of the interpreter's lock; `options` go to numba."""
     import numba
 
-    from warpmix.kernel_cache import cache_in
+    from warpmix.kernel_cache import SelfContained, cache_in
 
     if function is None:
         return partial(kernel, **options)
-    compiled = numba.njit(function, **_OPTIONS | options)
+    compiled = numba.njit(function, pipeline_class=SelfContained, **_OPTIONS | options)
     cache_in(compiled, cache_folder() / digest(kernel_files(Path(inspect.getfile(function)))))
     return compiled
