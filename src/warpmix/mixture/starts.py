@@ -58,12 +58,13 @@ class Starts:
         floor = settings.variance_floor * pixels.variance
         sizes = {k: ATOMS * -(-(k + SPARE_ATOMS) // ATOMS) for k in ks}
         self._atoms = {n: _atom_sets(pixels, n, seed, floor) for n in set(sizes.values())}
+        # Among many classes of a continuum, the likelihood prefers slices of large regions to small
+        # materials. The neighbour prior, which is there to draw maps, is then not given the choice.
+        many = {n for k, n in sizes.items() if k > FEW_CLASSES and settings.proportions == "neighbours"}
+        continua = {n for n in many if _is_continuum(self._atoms[n][0], floor)}
         self._recipes = {}
         for k, n in sizes.items():
-            # Among many classes of a continuum, the likelihood prefers slices of large regions to small
-            # materials. The neighbour prior, which is there to draw maps, is then not given the choice.
-            coherent_only = k > FEW_CLASSES and settings.proportions == "neighbours"
-            coherent_only = coherent_only and _is_continuum(self._atoms[n][0], floor)
+            coherent_only = k > FEW_CLASSES and n in continua
             choice = [] if coherent_only else [(n, 0, _lost_contrast), (n, 1, _lost_contrast)]
             self._recipes[k] = [*choice, (n, 0, _lost_coherence)]
         recipes = set().union(*self._recipes.values())
