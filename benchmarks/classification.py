@@ -16,12 +16,12 @@ from sklearn.metrics import adjusted_rand_score
 
 from warpmix import WarpClassifier, WarpKMeans, read_images
 from warpmix.settings.classification import Classification
-from warpmix.warp.classification import Recipe, train_blend
-from warpmix.warp.descriptors import intensity, shape
-from warpmix.warp.poses import as_given
-from warpmix.warp.rules import train_svm
-from warpmix.warp.splits import draw_split
-from warpmix.warp.thumbnails import thumbnails
+from warpmix.warp.learning.default_classifier import Recipe, train_blend
+from warpmix.warp.learning.descriptors import intensity, shape
+from warpmix.warp.learning.deskewing import as_given
+from warpmix.warp.learning.published_classifiers import train_svm
+from warpmix.warp.learning.splits import draw_split
+from warpmix.warp.learning.thumbnails import thumbnails
 from warpmix.warp.warmup import warm_up
 
 Labelled = tuple[np.ndarray, np.ndarray]

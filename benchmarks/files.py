@@ -24,14 +24,14 @@ import xarray as xr
 from PIL import Image
 
 import warpmix
-from warpmix.io.class_tables import read_classes
-from warpmix.io.cube_exports import export_segmentation
-from warpmix.io.image_exports import export_templates
-from warpmix.io.maps import read_map
-from warpmix.io.store import write_result
+from warpmix.io.export.segmentation import export_segmentation
+from warpmix.io.export.templates import export_templates
+from warpmix.io.read.class_tables import read_classes
+from warpmix.io.read.cube_maps import read_map
+from warpmix.io.results import write_result
 from warpmix.lazy import lazy_variable
 from warpmix.settings.images import Matching
-from warpmix.warp.basis import Basis
+from warpmix.warp.deformation.basis import Basis
 
 WRITE = runpy.run_path(str(Path(__file__).parents[1] / "tests/io/conftest.py"))
 RNG = np.random.default_rng(0)
@@ -145,7 +145,7 @@ def seconds_by_job(scale: int) -> dict[str, float]:
 
 COPY = """
 import sys, time, warpmix
-from warpmix.io.store import write_result
+from warpmix.io.results import write_result
 write_result(warpmix.read_cube(sys.argv[1]).to_dataset(), sys.argv[2])
 peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
 print(time.process_time(), int(peak.split()[1]) // 1024)

@@ -12,8 +12,8 @@ import numpy as np
 import xarray as xr
 
 from warpmix.lazy import row_blocks
-from warpmix.mixture.interpretation import describe_classes
-from warpmix.mixture.preprocessing import apply_preprocessing, preprocess
+from warpmix.mixture.describe.interpretation import describe_classes
+from warpmix.mixture.preprocess.stage import apply_preprocessing, preprocess
 from warpmix.mixture.simulation import varnish
 from warpmix.settings.preprocessing import Preprocessing
 

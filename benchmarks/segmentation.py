@@ -25,10 +25,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 import warpmix
-from warpmix.io.maps import read_map
-from warpmix.mixture.agreement import adjusted_rand_index, error_rate
+from warpmix.io.read.cube_maps import read_map
+from warpmix.mixture.describe.agreement import adjusted_rand_index, error_rate
+from warpmix.mixture.select.sweep import sweep_block
 from warpmix.mixture.simulation import varnish
-from warpmix.mixture.sweep import sweep_block
 from warpmix.mixture.warmup import warm_up
 from warpmix.settings.cubes import ProportionsName, StructureName, Sweep
 

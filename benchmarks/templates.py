@@ -20,10 +20,10 @@ from scipy import ndimage
 
 import warpmix
 from warpmix.settings.images import ImageSettings, Simulation
-from warpmix.warp.matching import match_pairs
-from warpmix.warp.modes import principal_modes
+from warpmix.warp.matching.coarse_to_fine import match_pairs
+from warpmix.warp.morphometry.modes import principal_modes
 from warpmix.warp.simulation import simulate
-from warpmix.warp.template import build_template
+from warpmix.warp.template.refinement import build_template
 from warpmix.warp.warmup import warm_up
 
 DEFAULT, PAPER = (ImageSettings.parse({"method": method}) for method in ("default", "paper"))

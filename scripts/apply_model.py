@@ -1,6 +1,6 @@
 from warpmix.pipeline.job import Job
-from warpmix.io.cube_exports import export_segmentation
-from warpmix.io.cubes import read_cube
+from warpmix.io.export.segmentation import export_segmentation
+from warpmix.io.read.cubes import read_cube
 from warpmix.mixture.segmentation import apply_model
 
 with Job(snakemake) as job:

@@ -1,6 +1,6 @@
 from warpmix.pipeline.job import Job
 from warpmix.settings.classification import Classification
-from warpmix.warp.evaluation import classify_split
+from warpmix.warp.learning.evaluation import classify_split
 
 with Job(snakemake) as job:
     classification = Classification.parse(job.settings["classification"])

@@ -1,7 +1,7 @@
 from warpmix.pipeline.job import Job
 from warpmix.pipeline.groups import map_classes
 from warpmix.settings.images import Matching, Template
-from warpmix.warp.clustering import cluster_images
+from warpmix.warp.learning.clustering import cluster_images
 
 with Job(snakemake) as job:
     matching, template = Matching.parse(job.settings["matching"]), Template.parse(job.settings["template"])

@@ -1,7 +1,7 @@
 from warpmix.pipeline.job import Job
 from warpmix.pipeline.groups import map_classes
 from warpmix.settings.images import Matching
-from warpmix.warp.direct_mean import compute_direct_mean
+from warpmix.warp.template.direct_mean import compute_direct_mean
 
 with Job(snakemake) as job:
     matching = Matching.parse(job.settings["matching"])

@@ -1,6 +1,6 @@
 from warpmix.pipeline.job import Job
-from warpmix.io.maps import read_map
-from warpmix.mixture.interpretation import describe_classes
+from warpmix.io.read.cube_maps import read_map
+from warpmix.mixture.describe.interpretation import describe_classes
 
 with Job(snakemake) as job:
     cube = job.read("cube")["cube"]

@@ -1,7 +1,7 @@
 from warpmix.pipeline.job import Job
 from warpmix.pipeline.groups import class_of, map_classes
 from warpmix.settings.images import Matching, Template
-from warpmix.warp.template import estimate_template
+from warpmix.warp.template.refinement import estimate_template
 
 with Job(snakemake) as job:
     matching, template = Matching.parse(job.settings["matching"]), Template.parse(job.settings["template"])

@@ -1,6 +1,6 @@
 from warpmix.pipeline.job import Job
-from warpmix.io.image_exports import export_templates
-from warpmix.warp.warps import align_images
+from warpmix.io.export.templates import export_templates
+from warpmix.warp.deformation.warps import align_images
 
 with Job(snakemake) as job:
     template = job.read("template")

@@ -1,5 +1,5 @@
 from warpmix.pipeline.job import Job
-from warpmix.io.cube_exports import export_segmentation
+from warpmix.io.export.segmentation import export_segmentation
 
 with Job(snakemake) as job:
     export_segmentation(job.read("segmentation"), job.output.folder)

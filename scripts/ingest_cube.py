@@ -1,5 +1,5 @@
 from warpmix.pipeline.job import Job
-from warpmix.io.cubes import read_cube
+from warpmix.io.read.cubes import read_cube
 
 with Job(snakemake) as job:
     cube = read_cube(job.settings["cube"], **job.settings_without("cube"))

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from warpmix.pipeline.job import Job
-from warpmix.io.images import read_images
+from warpmix.io.read.images import read_images
 from warpmix.pipeline.groups import pixels_by_class
 
 with Job(snakemake) as job:

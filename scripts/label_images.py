@@ -1,7 +1,7 @@
 from warpmix.pipeline.job import Job
-from warpmix.io.image_tables import export_image_table
-from warpmix.io.images import read_images
-from warpmix.warp.evaluation import label_images
+from warpmix.io.export.image_tables import export_image_table
+from warpmix.io.read.images import read_images
+from warpmix.warp.learning.evaluation import label_images
 
 with Job(snakemake) as job:
     images = job.read("images")["images"]

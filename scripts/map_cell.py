@@ -1,5 +1,5 @@
 from warpmix.pipeline.job import Job
-from warpmix.mixture.sweep import map_of_cell
+from warpmix.mixture.select.sweep import map_of_cell
 from warpmix.plots.maps import plot_label_map
 from warpmix.plots.style import new_figure
 from warpmix.settings.cubes import Sweep

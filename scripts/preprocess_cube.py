@@ -1,6 +1,6 @@
 from warpmix.pipeline.job import Job
-from warpmix.io.maps import read_map
-from warpmix.mixture.preprocessing import preprocess
+from warpmix.io.read.cube_maps import read_map
+from warpmix.mixture.preprocess.stage import preprocess
 from warpmix.settings.preprocessing import Preprocessing
 
 with Job(snakemake) as job:

@@ -1,5 +1,5 @@
 from warpmix.pipeline.job import Job
-from warpmix.mixture.reduction import reduce_cube
+from warpmix.mixture.reduce.features import reduce_cube
 from warpmix.settings.cubes import Reduction
 
 with Job(snakemake) as job:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from warpmix.pipeline.job import Job
-from warpmix.plots.cube_report import write_cube_report
+from warpmix.plots.pages.cube_report import write_cube_report
 
 with Job(snakemake) as job:
     results = {f"applied/{Path(file).parent.name}": job.open(file) for file in job.input.others}

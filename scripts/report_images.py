@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from warpmix.pipeline.job import Job
-from warpmix.plots.image_report import write_image_report
+from warpmix.plots.pages.image_report import write_image_report
 
 with Job(snakemake) as job:
     results = {stage: job.read(stage) for stage in job.input.keys()}  # noqa: SIM118

@@ -1,5 +1,5 @@
 from warpmix.pipeline.job import Job
-from warpmix.mixture.selection import select_model
+from warpmix.mixture.select.selection import select_model
 from warpmix.settings.cubes import CubeSettings
 
 with Job(snakemake) as job:

@@ -1,6 +1,6 @@
 from warpmix.pipeline.job import Job
-from warpmix.io.tables import write_table
-from warpmix.warp.scores import summarise_splits
+from warpmix.io.export.csv_table import write_table
+from warpmix.warp.learning.scores import summarise_splits
 
 with Job(snakemake) as job:
     summary = summarise_splits(job.read_all("splits"))

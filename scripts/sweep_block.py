@@ -1,5 +1,5 @@
 from warpmix.pipeline.job import Job
-from warpmix.mixture.sweep import sweep_block
+from warpmix.mixture.select.sweep import sweep_block
 from warpmix.settings.cubes import Sweep
 
 with Job(snakemake) as job:

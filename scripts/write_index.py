@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from warpmix.pipeline.job import Job
-from warpmix.plots.index import write_index
+from warpmix.plots.pages.index import write_index
 
 with Job(snakemake) as job:
     # Data sets that other configs or commands put in the same folder stay listed, after this config's.

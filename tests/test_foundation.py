@@ -13,7 +13,7 @@ from hypothesis.extra.numpy import basic_indices
 
 from warpmix import InputError, lazy
 from warpmix.digests import PACKAGE, imported_files
-from warpmix.io import store
+from warpmix.io import results as store
 from warpmix.parallel import map_threads
 
 VALUES = np.arange(7 * 3 * 4.0).reshape(7, 3, 4)
@@ -79,7 +79,7 @@ def test_the_digest_sees_every_module_that_python_loads():
     )
     files = map(Path, subprocess.check_output([sys.executable, "-c", code], text=True).splitlines())
     loaded = {file for file in files if file.is_relative_to(PACKAGE) and file.name != "__init__.py"}
-    assert PACKAGE / "mixture/em.py" in loaded
+    assert PACKAGE / "mixture/model/em.py" in loaded
     assert loaded <= imported_files(script)
 
 
@@ -87,4 +87,4 @@ def test_the_digest_sees_every_module_that_python_loads():
 def test_imports_run_one_way(layer):
     reached = {file for module in (PACKAGE / layer).rglob("*.py") for file in imported_files(module)}
     layers = {file.relative_to(PACKAGE).parts[0] for file in reached if file.parent != PACKAGE}
-    assert layers <= MAY_IMPORT[layer] | {layer}
+    assert layers <= MAY_IMPORT[layer] | {layer, "_jit"}

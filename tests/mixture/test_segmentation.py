@@ -6,8 +6,8 @@ import xarray as xr
 from scipy import ndimage
 
 from warpmix import InputError, apply_model, segment
-from warpmix.io.store import open_result, write_result
-from warpmix.mixture.agreement import error_rate
+from warpmix.io.results import open_result, write_result
+from warpmix.mixture.describe.agreement import error_rate
 
 QUICK = {"n_classes": {"max": 6}, "sweep": {"structures": ["EII", "EEE", "VVV"]}}
 

@@ -4,7 +4,7 @@ import xarray as xr
 from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 
-from warpmix.mixture.agreement import error_rate
+from warpmix.mixture.describe.agreement import error_rate
 from warpmix.mixture.simulation import varnish
 
 

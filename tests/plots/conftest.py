@@ -7,17 +7,17 @@ import pytest
 import xarray as xr
 
 import warpmix
-from warpmix.io.store import open_result, write_result
+from warpmix.io.results import open_result, write_result
 from warpmix.pipeline.groups import gather
-from warpmix.plots.cube_report import write_cube_report
-from warpmix.plots.image_report import write_image_report
+from warpmix.plots.pages.cube_report import write_cube_report
+from warpmix.plots.pages.image_report import write_image_report
 from warpmix.settings.classification import Classification
 from warpmix.settings.images import ImageSettings
-from warpmix.warp.clustering import cluster_images
-from warpmix.warp.direct_mean import compute_direct_mean
-from warpmix.warp.evaluation import classify_split, label_images
-from warpmix.warp.scores import summarise_splits
-from warpmix.warp.template import estimate_template
+from warpmix.warp.learning.clustering import cluster_images
+from warpmix.warp.learning.evaluation import classify_split, label_images
+from warpmix.warp.learning.scores import summarise_splits
+from warpmix.warp.template.direct_mean import compute_direct_mean
+from warpmix.warp.template.refinement import estimate_template
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-pings"]
 DEFAULTS = ImageSettings()

@@ -14,10 +14,10 @@ from matplotlib.colors import to_hex
 from PIL import Image
 
 from warpmix.palette import class_colours
-from warpmix.plots.cube_report import pair_colours
-from warpmix.plots.html import count, number, percent
 from warpmix.plots.images import grid_lines, plot_deformed_grid, plot_image, plot_mosaic
 from warpmix.plots.maps import MapFrame, plot_label_map, plot_partition
+from warpmix.plots.pages.cube_report import pair_colours
+from warpmix.plots.pages.html import count, number, percent
 from warpmix.plots.pixels import data_uri, grey_limits, shrink, thin, to_rgba
 from warpmix.plots.spectra import plot_spectra
 from warpmix.plots.style import new_figure, save_figure

@@ -65,8 +65,8 @@ def test_changed_inputs(fresh):
     ("file", "jobs"),
     [
         ("cli.py", {}),
-        ("mixture/interpretation.py", AFTER_SELECTION),
-        ("io/image_exports.py", {"export_images": 1}),
+        ("mixture/describe/interpretation.py", AFTER_SELECTION),
+        ("io/export/templates.py", {"export_images": 1}),
         ("plots/matplotlibrc", {"report_images": 1, "report_cube": 1}),
     ],
 )

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from warpmix.experiments.gallery import DEFAULT, Gallery, paper, template_of
-from warpmix.io.images import read_images
+from warpmix.io.read.images import read_images
 from warpmix.plots.style import ACCENT, GREY, WARM, new_figure
 from warpmix.settings.images import Simulation
 from warpmix.warp.simulation import simulate

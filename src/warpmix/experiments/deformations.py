@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from warpmix.experiments.gallery import Gallery, paper
-from warpmix.io.images import read_images
+from warpmix.io.read.images import read_images
 from warpmix.plots.images import grid_lines, mosaic_size, plot_mosaic
 from warpmix.plots.style import GREY, new_figure
 from warpmix.settings.images import Simulation
-from warpmix.warp.basis import SPLINE_SCALES, Basis, beam_modes, splines
+from warpmix.warp.deformation.basis import SPLINE_SCALES, Basis, beam_modes, splines
+from warpmix.warp.deformation.warps import Warp
 from warpmix.warp.simulation import simulate
-from warpmix.warp.warps import Warp
 
 POSITIONS = (np.arange(200) + 0.5) / 200
 FLOW_AMPLITUDES = (0.1, 0.4)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from warpmix.experiments.gallery import DEFAULT, Gallery, first_of_classes, paper
-from warpmix.warp.clustering import cluster_images
+from warpmix.warp.learning.clustering import cluster_images
 
 FIGURES = {"2": "6.15", "3": "6.16", "5": "6.17"}
 METHODS = {"Paper": paper(rounds=4, denoising="none"), "Default": DEFAULT}

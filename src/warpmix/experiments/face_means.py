@@ -6,7 +6,7 @@ import numpy as np
 
 from warpmix.experiments.gallery import DEFAULT, Gallery, first_of_classes, paper, template_of
 from warpmix.plots.images import grid_lines
-from warpmix.warp.registration import register
+from warpmix.warp.matching.registration import register
 
 SUBJECTS = ["s5", "s6", "s10", "s11"]
 LAMBDAS = (10000, 1000, 100, 10, 1)

@@ -9,13 +9,13 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from warpmix.io.images import read_images
-from warpmix.io.store import write_result
+from warpmix.io.read.images import read_images
+from warpmix.io.results import write_result
 from warpmix.plots.images import mosaic_size, plot_mosaic
 from warpmix.plots.style import new_figure, save_figure
 from warpmix.settings.images import ImageSettings
-from warpmix.warp.estimate import Estimate
-from warpmix.warp.template import build_template
+from warpmix.warp.template.refinement import build_template
+from warpmix.warp.template.result import Estimate
 
 DEFAULT = ImageSettings()
 

@@ -15,10 +15,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 from scipy.special import softmax
 
-from warpmix.io.store import write_result
-from warpmix.mixture.criteria import calibrate
-from warpmix.mixture.expectation import Pixels
-from warpmix.mixture.sweep import CELL, fit_of_cell, scores, sweep_block
+from warpmix.io.results import write_result
+from warpmix.mixture.model.expectation import Pixels
+from warpmix.mixture.select.criteria import calibrate
+from warpmix.mixture.select.sweep import CELL, fit_of_cell, scores, sweep_block
 from warpmix.parallel import serial_blas
 from warpmix.plots.style import ACCENT, GREY, WARM, new_figure, save_figure
 from warpmix.settings.cubes import Selection, Sweep

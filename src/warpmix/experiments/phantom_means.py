@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from warpmix.experiments.gallery import DEFAULT, Gallery, paper, template_of
-from warpmix.io.images import read_images
+from warpmix.io.read.images import read_images
 from warpmix.settings.images import Simulation
 from warpmix.warp.simulation import simulate
 

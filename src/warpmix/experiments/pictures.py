@@ -6,8 +6,8 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from PIL import Image
 
-from warpmix.io.cubes import read_cube
-from warpmix.io.images import read_images
+from warpmix.io.read.cubes import read_cube
+from warpmix.io.read.images import read_images
 from warpmix.mixture.segmentation import segment
 from warpmix.plots.images import plot_image, plot_mosaic
 from warpmix.plots.maps import plot_label_map, plot_overview
@@ -15,7 +15,7 @@ from warpmix.plots.spectra import plot_spectra
 from warpmix.plots.style import new_figure
 from warpmix.settings.images import Simulation
 from warpmix.warp.simulation import simulate
-from warpmix.warp.template_estimator import TemplateEstimator
+from warpmix.warp.template.estimator import TemplateEstimator
 
 
 def run(folder: Path) -> None:

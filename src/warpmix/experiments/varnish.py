@@ -8,8 +8,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.patches import Patch
 
-from warpmix.io.store import write_result
-from warpmix.mixture.agreement import match_classes
+from warpmix.io.results import write_result
+from warpmix.mixture.describe.agreement import match_classes
 from warpmix.mixture.simulation import LAYERS
 from warpmix.palette import class_colours
 from warpmix.plots.maps import MapFrame, plot_label_map

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from warpmix.errors import InputError
-from warpmix.io.stored import Axis
+from warpmix.io.formats.file_array import Axis
 
 # For each datum as ENVI names it, the EPSG codes of its latitudes and longitudes and of UTM zones 0.
 _DATUMS = {

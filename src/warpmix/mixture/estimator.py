@@ -10,13 +10,13 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from warpmix.errors import InputError
-from warpmix.mixture.covariances import Structure
-from warpmix.mixture.em import DegenerateFitError, Fit, Model, Start
-from warpmix.mixture.expectation import Pixels
-from warpmix.mixture.gaussians import Gaussians
-from warpmix.mixture.maps import label_map
-from warpmix.mixture.starts import Starts, pilot_run
-from warpmix.mixture.sweep import model_for, scores
+from warpmix.mixture.model.covariances import Structure
+from warpmix.mixture.model.em import DegenerateFitError, Fit, Model, Start
+from warpmix.mixture.model.expectation import Pixels
+from warpmix.mixture.model.gaussians import Gaussians
+from warpmix.mixture.model.starts import Starts, pilot_run
+from warpmix.mixture.select.maps import label_map
+from warpmix.mixture.select.sweep import model_for, scores
 from warpmix.parallel import serial_blas
 from warpmix.settings.cubes import CubeSettings, Sweep
 

@@ -8,14 +8,14 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from warpmix.errors import InputError
-from warpmix.mixture.expectation import Pixels
-from warpmix.mixture.gaussians import Gaussians
-from warpmix.mixture.interpretation import GEOREFERENCING, describe_classes
-from warpmix.mixture.maps import class_maps
-from warpmix.mixture.preprocessing import apply_preprocessing, preprocess
-from warpmix.mixture.reduction import apply_reduction, reduce_cube
-from warpmix.mixture.selection import select_model
-from warpmix.mixture.sweep import model_for, sweep_block
+from warpmix.mixture.describe.interpretation import GEOREFERENCING, describe_classes
+from warpmix.mixture.model.expectation import Pixels
+from warpmix.mixture.model.gaussians import Gaussians
+from warpmix.mixture.preprocess.stage import apply_preprocessing, preprocess
+from warpmix.mixture.reduce.features import apply_reduction, reduce_cube
+from warpmix.mixture.select.maps import class_maps
+from warpmix.mixture.select.selection import select_model
+from warpmix.mixture.select.sweep import model_for, sweep_block
 from warpmix.parallel import serial_blas
 from warpmix.settings.cubes import CubeSettings, Sweep, swept_counts
 

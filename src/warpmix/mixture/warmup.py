@@ -5,7 +5,7 @@ from typing import get_args
 import numpy as np
 import xarray as xr
 
-from warpmix.mixture.sweep import sweep_block
+from warpmix.mixture.select.sweep import sweep_block
 from warpmix.settings.cubes import ProportionsName, Sweep
 
 

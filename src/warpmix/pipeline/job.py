@@ -44,7 +44,7 @@ class Job:
         return [self.open(file) for file in self.input[key]]
 
     def open(self, file: str) -> "xr.Dataset":
-        from warpmix.io.store import open_result
+        from warpmix.io.results import open_result
 
         result = open_result(file)
         self._earlier_settings |= json.loads(result.attrs["settings"])
@@ -52,7 +52,7 @@ class Job:
 
     def write(self, result: "xr.Dataset") -> None:
         """Store the output called `result`, with the settings of this stage and of those that it read."""
-        from warpmix.io.store import write_result
+        from warpmix.io.results import write_result
 
         write_result(result, self.output.result, self._earlier_settings | self.settings)
 

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from warpmix.digests import PACKAGE, digest
-from warpmix.kernels import cache_folder, kernel_files
+from warpmix._jit.cache import cache_folder
+from warpmix.digests import PACKAGE
 from warpmix.pipeline.locks import hold_lock
 
 PREFIX = "warpmix: "
@@ -36,6 +36,7 @@ def compile_kernels(branches: Iterable[str]) -> None:
     for branch, compiler in compilers.items():
         if compiler.wait() == 0:
             with suppress(OSError):  # A read-only cache.
+                _stamp(branch).parent.mkdir(parents=True, exist_ok=True)
                 _stamp(branch).touch()
 
 
@@ -73,9 +74,9 @@ def _stamp(branch: str) -> Path:
     """numba keeps code apart by installation, interpreter and its own version."""
     from importlib.metadata import version
 
-    code = digest(kernel_files(PACKAGE / branch / "warmup.py"))
-    installed = (PACKAGE / "kernels.py").stat().st_mtime_ns
-    return cache_folder() / f"compiled-{code}-{installed}-{sys.implementation.cache_tag}-{version('numba')}"
+    installed = (PACKAGE / "_jit" / "kernel.py").stat().st_mtime_ns
+    name = f"compiled-{installed}-{sys.implementation.cache_tag}-{version('numba')}"
+    return cache_folder(PACKAGE / branch / "warmup.py") / name
 
 
 def _is_new(file: Path) -> bool:

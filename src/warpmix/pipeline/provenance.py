@@ -36,7 +36,9 @@ def megabytes(sources: Iterable[str]) -> float:
 def code_digest(*scripts: Path) -> str:
     """Covers the modules that the scripts import, and the page templates and styles that lie beside them."""
     modules = {module for script in scripts for module in imported_files(script)}
-    folders = {module.parent for module in modules if module.parent.parent == PACKAGE}
+    folders = {
+        module.parent for module in modules if module.parent != PACKAGE and module.is_relative_to(PACKAGE)
+    }
     return digest(modules.union(*map(_assets, folders)))
 
 

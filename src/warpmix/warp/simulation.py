@@ -5,9 +5,9 @@ import xarray as xr
 
 from warpmix.parallel import map_threads, serial_blas
 from warpmix.settings.images import ImageSettings, Simulation
-from warpmix.warp.basis import Basis
+from warpmix.warp.deformation.basis import Basis
+from warpmix.warp.deformation.warps import Warp
 from warpmix.warp.stack import DIMS, checked
-from warpmix.warp.warps import Warp
 
 N_KERNELS = 12
 KERNEL_WIDTH = 0.15

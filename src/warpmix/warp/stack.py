@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from warpmix._jit.kernel import kernel
 from warpmix.errors import InputError
-from warpmix.kernels import kernel
 from warpmix.parallel import map_threads
-from warpmix.warp.grids import single
+from warpmix.warp.deformation.grids import single
 
 LEAST_SIDE = 8
 # Small blocks stay in the cache. Large stacks take larger ones, since each read holds up the other threads.

@@ -3,8 +3,8 @@
 import numpy as np
 
 from warpmix.settings.images import Matching, Template
-from warpmix.warp.template import build_template
-from warpmix.warp.warps import Warps
+from warpmix.warp.deformation.warps import Warps
+from warpmix.warp.template.refinement import build_template
 
 
 def warm_up() -> None:

@@ -1,0 +1,1 @@
+"""One module for each file format, which lists a file's arrays."""

@@ -11,7 +11,7 @@ from scipy.io import matlab
 
 from warpmix.errors import InputError
 from warpmix.io import guards
-from warpmix.io.stored import Stored
+from warpmix.io.formats.file_array import Stored
 
 _NUMERIC = {
     "double",

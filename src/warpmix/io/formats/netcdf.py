@@ -7,7 +7,7 @@ import netCDF4
 import xarray as xr
 
 from warpmix.io import guards
-from warpmix.io.stored import Axis, Stored
+from warpmix.io.formats.file_array import Axis, Stored
 
 
 def read_netcdf(path: Path) -> list[Stored]:

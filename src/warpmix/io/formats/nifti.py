@@ -7,7 +7,7 @@ import nibabel
 import numpy as np
 
 from warpmix.errors import InputError
-from warpmix.io.stored import Axis, Stored
+from warpmix.io.formats.file_array import Axis, Stored
 
 
 def read_nifti(path: Path) -> list[Stored]:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from warpmix.errors import InputError
-from warpmix.io.stored import Stored
+from warpmix.io.formats.file_array import Stored
 
 
 def read_npy(path: Path) -> list[Stored]:

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from warpmix.io import guards
-from warpmix.io.stored import Axis, Stored
+from warpmix.io.formats.file_array import Axis, Stored
 
 _DECODERS = ("PNG", "JPEG", "PPM", "BMP", "TIFF", "WEBP")  # Tried by content, whatever the name says.
 _WIDE_MODES = {"I": "u2", "I;16": "u2", "I;16B": "u2", "F": "f4"}

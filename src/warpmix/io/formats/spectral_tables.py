@@ -8,10 +8,10 @@ import numpy as np
 
 from warpmix.errors import InputError
 from warpmix.io import guards
-from warpmix.io.finding import role_of, split_units
-from warpmix.io.grid import MIN_COVERAGE, on_grid
-from warpmix.io.number_tables import NumberTable, parse_numbers
-from warpmix.io.stored import Axis, Stored
+from warpmix.io.formats.file_array import Axis, Stored
+from warpmix.io.formats.number_tables import NumberTable, parse_numbers
+from warpmix.io.read.finding import role_of, split_units
+from warpmix.io.read.stage_positions import MIN_COVERAGE, on_grid
 from warpmix.io.text import read_text
 
 _NUMBER = r"(?:(?<!\d)-)?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"

@@ -14,8 +14,8 @@ from tifffile import PHOTOMETRIC
 
 from warpmix.errors import InputError
 from warpmix.io import guards
+from warpmix.io.formats.file_array import Axis, Stored
 from warpmix.io.georeference import Georeference
-from warpmix.io.stored import Axis, Stored
 
 _UPRIGHT = {  # By the Orientation tag: whether to transpose, then the direction of rows and of columns.
     2: (False, 1, -1), 3: (False, -1, -1), 4: (False, -1, 1),

@@ -9,9 +9,9 @@ import numpy as np
 
 from warpmix.errors import InputError
 from warpmix.io import guards
-from warpmix.io.grid import on_grid
+from warpmix.io.formats.file_array import Axis, Stored
+from warpmix.io.read.stage_positions import on_grid
 from warpmix.io.sources import agilent_files
-from warpmix.io.stored import Axis, Stored
 
 _WDF_BLOCK_HEADER = 16
 _WDF_BANDS = {

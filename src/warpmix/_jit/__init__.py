@@ -1,0 +1,1 @@
+"""Compiled loops: the decorator, and vector arithmetic."""

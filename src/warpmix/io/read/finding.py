@@ -1,0 +1,115 @@
+"""Finding the data among a file's arrays, and what each of its axes means. Once, for all formats."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from warpmix.errors import InputError
+from warpmix.io.formats.file_array import Axis, Stored
+from warpmix.io.guards import listed
+
+_ROLE_BY_NAME = {
+    "band": r".*(band|wave|spectral|energy|shift|freq|lambda|channel).*|wn|wl|wvl|wv|mz|m/z",
+    "x": r"(.*[\W_])?x([\W_].*|pos.*|coord.*)?|(pos|stage)x|col(umn)?s?|samples?|lon(gitude)?|easting|width",
+    "y": r"(.*[\W_])?y([\W_].*|pos.*|coord.*)?|(pos|stage)y|rows?|lines?|lat(itude)?|northing|height",
+}
+_SPECTRAL_UNITS = r".*(cm\W*1|1/cm|cm⁻¹).*|[km]?ev|[tg]?hz"
+
+
+def find_array(
+    arrays: list[Stored], variable: str | None, what: str, *tests: Callable[[Stored], bool]
+) -> Stored:
+    """The array named `variable`, or else the only one to pass the first of `tests` that any passes."""
+    numeric = [array for array in arrays if array.is_numeric and array.shape and 0 not in array.shape]
+    named = numeric
+    if variable is not None:
+        wanted = f"/{variable.strip('/')}"
+        named = [array for array in numeric if f"/{array.name}" == wanted]
+        named = named or [array for array in numeric if array.name.endswith(wanted)]
+        if not named:
+            raise InputError(
+                f"there is no array {variable!r}; set `variable` to one of: {_described(numeric)}"
+            )
+    for test in tests:
+        candidates = list(filter(test, named))
+        candidates = [array for array in candidates if array.is_signal] or candidates
+        if len(candidates) > 1:
+            raise InputError(
+                f"several arrays could be {what}: {_described(candidates)}; pick one with `variable`"
+            )
+        if candidates:
+            return candidates[0]
+    found = _described(named or arrays) or "no array"
+    raise InputError(f"expected {what}, in real numbers, but found {found}; save the data in that shape")
+
+
+def long_axes(array: Stored, at_least: int) -> list[int]:
+    """The array's axes, less those of length 1 while more than `at_least` remain."""
+    singletons = [axis for axis, length in enumerate(array.shape) if length == 1]
+    singletons.sort(key=lambda axis: role_of(array.axes[axis]) is not None)
+    dropped = singletons[: max(0, len(array.shape) - at_least)]
+    return [axis for axis in range(len(array.shape)) if axis not in dropped]
+
+
+def role_of(axis: Axis) -> str | None:
+    """`band`, `x` or `y`, if the format, the units or the name tell."""
+    if axis.spectral or re.fullmatch(_SPECTRAL_UNITS, axis.units.lower()):
+        return "band"
+    name = axis.name.strip().lower()
+    return next((role for role, pattern in _ROLE_BY_NAME.items() if re.fullmatch(pattern, name)), None)
+
+
+def vectors_beside(array: Stored, arrays: list[Stored], length: int) -> dict[str, Stored]:
+    """The 1-D arrays of a given length in the group of `array`, by their names within it."""
+    group = array.name.rpartition("/")[0]
+    return {
+        other.name.rpartition("/")[2]: other
+        for other in arrays
+        if other.name.rpartition("/")[0] == group and [n for n in other.shape if n != 1] == [length]
+    }
+
+
+def axes_beside(array: Stored, arrays: list[Stored], length: int) -> dict[str, Axis]:
+    """The vectors beside `array` that are named like an axis, by role."""
+    found: dict[str, Axis] = {}
+    for name, vector in vectors_beside(array, arrays, length).items():
+        axis = Axis(name, units=str(vector.attrs.get("units", "")))
+        if vector.is_numeric and (role := role_of(axis)) and role not in found:
+            found[role] = replace(axis, values=vector.read().ravel())
+    return found
+
+
+def coordinate(dim: str, axis: Axis, length: int) -> tuple[str, np.ndarray, dict[str, str]]:
+    """The axis as an xarray coordinate. Without usable values, it counts from 0."""
+    values = np.asarray(() if axis.values is None else axis.values)
+    is_usable = values.shape == (length,) and values.dtype.kind in "iuf" and np.isfinite(values).all()
+    if not is_usable or (length > 1 and values.min() == values.max()):
+        values, axis = np.arange(length), Axis()
+    if dim != "band":
+        return dim, values.astype(float), {"long_name": dim, "units": _plain(axis.units) or "px"}
+    return dim, values.astype(float), {"long_name": axis.name or "band", "units": _plain(axis.units)}
+
+
+def split_units(label: str) -> tuple[str, str]:
+    """`Raman shift (cm-1)` gives the name and the units."""
+    match = re.fullmatch(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]", label.strip())
+    return (match[1], match[2]) if match else (label.strip(), "")
+
+
+def _plain(units: str) -> str:
+    """One spelling for each common unit."""
+    spellings = {
+        "cm-1": r"(rel\. ?)?(1/cm|cm\W*1\W?|cm⁻¹|wavenumbers?)",
+        "µm": r"[uµμ]m|microns?|micromet(er|re)s?",
+        "nm": r"nanomet(er|re)s?",
+        "mm": r"millimet(er|re)s?",
+        "m": r"met(er|re)s?",
+        "": r"unknown|index|arbitrary|<undefined>|_none_",
+    }
+    return next((plain for plain, form in spellings.items() if re.fullmatch(form, units.lower())), units)
+
+
+def _described(arrays: Sequence[Stored]) -> str:
+    return listed([f"{array.name} {array.shape}".strip() for array in arrays], most=20)

@@ -1,0 +1,1 @@
+"""What each class is, in the terms of the original cube."""

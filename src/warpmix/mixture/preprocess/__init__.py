@@ -1,0 +1,1 @@
+"""From a cube as it was read to clean spectra."""

@@ -1,0 +1,1 @@
+"""Models of how the classes' proportions vary over the map."""

@@ -1,0 +1,142 @@
+"""The selection stage: finish the sweep's contenders, and choose the map."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import xarray as xr
+
+from warpmix.errors import InputError
+from warpmix.mixture.model.em import Fit
+from warpmix.mixture.model.expectation import Pixels
+from warpmix.mixture.model.gaussians import Gaussians
+from warpmix.mixture.reduce.features import reduction_state
+from warpmix.mixture.select.contenders import (
+    Cell,
+    Finisher,
+    FullRun,
+    contending_cells,
+    ranked_cells,
+    with_full_runs,
+)
+from warpmix.mixture.select.criteria import NAMES, calibrate, large_models
+from warpmix.mixture.select.elbow import EQUAL_COVARIANCES, Elbow, find_elbow
+from warpmix.mixture.select.maps import class_maps, class_sizes, label_map
+from warpmix.mixture.select.materials import Census, take_census
+from warpmix.parallel import map_threads, serial_blas
+from warpmix.settings.cubes import ClassRange, Selection, Sweep, class_counts, swept_counts
+
+
+@serial_blas()
+def select_model(
+    features: xr.Dataset,
+    blocks: Sequence[xr.Dataset],
+    n_classes: int | ClassRange,
+    sweep: Sweep,
+    selection: Selection,
+) -> xr.Dataset:
+    """The chosen map and model, the best map of every K in the range, and the evidence for the choice."""
+    pixels, wanted = Pixels(features["features"].values), class_counts(n_classes)
+    table = xr.concat([block.drop_dims("gaussian") for block in blocks], "k")
+    table = table.sel(k=list(swept_counts(n_classes))).load()
+    if table["failed"].sel(k=list(wanted)).all():
+        raise InputError(
+            f"the {pixels.count:,} valid pixels cannot be divided into {wanted[0]} classes: a class is left "
+            "with too few of them; lower n_classes"
+        )
+    finisher = Finisher(pixels, blocks, sweep)
+    if selection.criterion in ("slope", "jump") and not sweep.exhaustive:  # Short runs understate a slope.
+        large = ranked_cells(table["dimension"].where(large_models(table)))
+        table = with_full_runs(table, finisher.run(large))
+    criterion, evidence = calibrate(table, pixels.count, selection)
+    ranking, elbow = criterion(table), None
+    if selection.criterion == "elbow":
+        elbow = find_elbow(table, ranking, pixels, partial(_census_of_best, finisher))
+        ranking = ranking.where(elbow.allowed)
+        evidence["gain"] = (
+            "k",
+            elbow.gains,
+            {"long_name": "Gain over one class fewer", "units": "nats/pixel"},
+        )
+
+    ranking = ranking.sel(k=list(wanted)).dropna("k", how="all")
+    fitted = ranking["k"].values.tolist()
+    leading = [min(fitted, key=lambda k: abs(k - elbow.k))] if elbow else fitted
+    runs = sorted(finisher.run(contending_cells(ranking, leading)), key=lambda run: criterion(run.scores))
+    best = next(run for run in runs if run.cell.k in leading)
+    fit = finisher.decode(best.cell, best.gaussians)
+    table = with_full_runs(table, runs)
+    table["criterion"] = criterion(table).assign_attrs(long_name="Penalised criterion; lower is better")
+
+    notes = [features.attrs["notes"], *_notes(fit, wanted, elbow.k if elbow else best.cell.k)]
+    if selection.criterion in ("slope", "jump") and criterion.name == "bic":
+        notes.append(f"There were too few fits for {NAMES[selection.criterion]}, so BIC was used.")
+    parts = [
+        _maps_by_k(finisher, runs),
+        table,
+        evidence,
+        _model(best, fit.gaussians),
+        reduction_state(features),
+    ]
+    return xr.merge([class_maps(fit, features), *parts], combine_attrs="override").assign_attrs(
+        title="Selected model",
+        n_classes=best.cell.k,
+        structure=best.cell.structure,
+        proportions=sweep.proportions,
+        criterion_name="elbow" if elbow else criterion.name,
+        reason=_reason(best.cell, wanted, NAMES[criterion.name], elbow),
+        notes="\n".join(filter(None, notes)),
+        sweep_settings=sweep.model_dump_json(),
+    )
+
+
+def _census_of_best(finisher: Finisher, ranking: xr.DataArray) -> Census:
+    cell = ranked_cells(ranking)[0]
+    return take_census(finisher.decode(cell, finisher.stored(cell)), finisher.pixels)
+
+
+def _maps_by_k(finisher: Finisher, best_first: Sequence[FullRun]) -> xr.Dataset:
+    ks, runs = zip(*sorted({run.cell.k: run for run in reversed(best_first)}.items()), strict=True)
+    maps = map_threads(lambda run: label_map(finisher.decode(run.cell, run.gaussians).posterior), runs)
+    return xr.Dataset(
+        {"labels_by_k": (("n_classes", "y", "x"), np.array(maps), {"long_name": "Class; 0 is no data"})},
+        {"n_classes": ("n_classes", list(ks), {"long_name": "Number of classes"})},
+    )
+
+
+def _model(best: FullRun, gaussians: Gaussians) -> xr.Dataset:
+    vector, matrix = ("class", "component"), ("class", "component", "component_2")
+    return xr.Dataset(
+        {
+            "gaussian_mean": (vector, gaussians.means, {"long_name": "Mean of the features"}),
+            "gaussian_covariance": (
+                matrix,
+                gaussians.covariances,
+                {"long_name": "Covariance of the features"},
+            ),
+            "chosen_k": ((), best.cell.k, {"long_name": "Number of classes of the chosen fit"}),
+            "chosen_penalty": ((), best.cell.penalty, {"long_name": "Penalty of the chosen fit"}),
+        }
+    )
+
+
+def _reason(cell: Cell, wanted: range, rule: str, elbow: Elbow | None) -> str:
+    structure = f"Structure {cell.structure} scores best under {rule}."
+    if elbow and elbow.misfits and cell.structure in EQUAL_COVARIANCES:
+        structure = f"Classes share a covariance ({cell.structure}): their own would follow gradual changes."
+    if len(wanted) == 1:
+        return f"The number of classes was given. {structure}"
+    if elbow:
+        return f"{elbow.reason} {structure}"
+    return f"Among all the fits, K = {cell.k} with structure {cell.structure} scores best under {rule}."
+
+
+def _notes(fit: Fit, wanted: range, preferred: int) -> Iterator[str]:
+    """`preferred` is the number of classes that the rule would take in any range."""
+    k, shown = len(fit.posterior), np.count_nonzero(class_sizes(fit.posterior))
+    if len(wanted) > 1 and max(k, preferred) >= wanted[-1]:
+        yield f"The choice of {k} classes is at the edge of the range; raise n_classes.max to look further."
+    elif len(wanted) > 1 and k == wanted[0] > 1:
+        yield f"The choice of {k} classes is at the edge of the range; lower n_classes.min to look further."
+    if shown < k:
+        yield f"Only {shown} of the {k} classes are the likeliest at any pixel."

@@ -1,0 +1,1 @@
+"""Warps as flows of smooth velocity fields, and images between their pixels."""

@@ -1,0 +1,1 @@
+"""Finding the warp of one image onto another."""

@@ -1,0 +1,1 @@
+"""Measurements of shape on a template."""

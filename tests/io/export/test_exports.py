@@ -1,0 +1,192 @@
+import csv
+
+import numpy as np
+import pandas as pd
+import pytest
+import SimpleITK as sitk
+import tifffile
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from spectral.io import envi
+
+from warpmix import read_cube, read_images
+from warpmix.io.export import templates as image_exports
+from warpmix.io.export.csv_table import write_table
+from warpmix.io.export.files import safe_stems
+from warpmix.io.export.segmentation import export_segmentation
+from warpmix.io.read.cube_maps import read_map
+from warpmix.palette import class_colours
+from warpmix.settings.images import Matching
+from warpmix.warp.deformation.basis import Basis
+from warpmix.warp.deformation.warps import Warps, align_images
+
+
+def segmentation_of(cube, n_classes=3):
+    labels = np.random.default_rng(0).integers(0, n_classes + 1, cube.shape[:2])
+    spectra = (
+        ("class", "band"),
+        np.arange(n_classes * cube.shape[2]).reshape(n_classes, -1) - 4.5,
+        {"units": "%T"},
+    )
+    variables = {
+        "labels": (("y", "x"), labels),
+        "posterior": (("y", "x", "class"), 1.0 * (labels[..., None] == 1 + np.arange(n_classes))),
+        "labels_by_k": (("n_classes", "y", "x"), np.minimum(labels, 1)[None]),
+        "mean_spectrum": spectra,
+        "spread": spectra,
+    }
+    return xr.Dataset(variables, {**cube.coords, "n_classes": [1]}, cube.attrs)
+
+
+@pytest.mark.parametrize("n_classes", [1, 3, 300])
+def test_label_maps_read_back_here_and_elsewhere(tmp_path, write, cube, n_classes):
+    result = segmentation_of(read_cube(write.fsm(tmp_path / "a.fsm", cube)), n_classes)
+    export_segmentation(result, tmp_path)
+    labels = result["labels"].values
+    for name in ("labels.hdr", "labels.tif", "labels.png")[: 3 if n_classes < 256 else 2]:
+        assert_array_equal(read_map(tmp_path / name, labels.shape), labels)
+    classification = envi.open(tmp_path / "labels.hdr")
+    assert_array_equal(classification.read_band(0), labels)
+    assert classification.metadata["file type"] == "ENVI Classification"
+    assert len(classification.metadata["class names"]) == n_classes + 1
+    assert_allclose(np.array(classification.metadata["pixel size"], float), [25e-6, 50e-6])
+    assert_allclose(sitk.ReadImage(tmp_path / "labels.tif").GetSpacing(), [0.025, 0.05])
+    shown = np.asarray(Image.open(tmp_path / "labels.png").convert("RGBA"))
+    assert_array_equal(shown[..., 3] > 0, labels > 0)
+    assert all(
+        f"#{shown[p][:3].tobytes().hex()}" == class_colours(n_classes)[labels[p] - 1]
+        for p in zip(*labels.nonzero(), strict=True)
+    )
+    assert_array_equal(read_cube(tmp_path / "posterior.tif"), result["posterior"])
+    assert_array_equal(read_map(tmp_path / "by_k/labels_K01.png", labels.shape), labels > 0)
+
+
+@pytest.mark.parametrize(
+    ("map_info", "system", "code"),
+    [
+        ("UTM, 1, 1, 440720, 3751320, 60, 30, 11, North, WGS-84", "", 32611),
+        ("UTM, 1.5, 2.5, 440720, 3751320, 20, 20, 33, South, WGS-84, units=Meters, rotation=30", "", 32733),
+        ("Geographic Lat/Lon, 1, 1, -44.8, -22.9, 0.003, 0.003, WGS-84", "", 4326),
+        ("Lambert, 1, 1, 700000, 6600000, 5, 5", 'PROJCS["Lambert",AUTHORITY["EPSG","2154"]]', 2154),
+        ("Lambert, 1, 1, 700000, 6600000, 5, 5", 'PROJCS["Local",UNIT["Meter",1.0]]', None),
+    ],
+)
+def test_georeferencing_reaches_envi_and_geotiff(tmp_path, write, cube, map_info, system, code):
+    extra = f"map info = {{{map_info}}}\ncoordinate system string = {{{system}}}"
+    source = read_cube(write.envi(tmp_path / "a.hdr", cube, extra=extra))
+    export_segmentation(segmentation_of(source), tmp_path)
+    assert envi.read_envi_header(tmp_path / "labels.hdr")["map info"] == map_info.split(", ")
+    with tifffile.TiffFile(tmp_path / "labels.tif") as file:
+        keys = file.geotiff_metadata
+    assert keys.get("ProjectedCSTypeGeoKey", keys.get("GeographicTypeGeoKey")) == code
+    again = read_cube(tmp_path / "posterior.tif")
+    assert again.coordinate_system == (f"EPSG:{code}" if code else system)
+    for dim in "yx":
+        assert_allclose(again[dim], source[dim], rtol=1e-12)
+
+
+def test_a_netcdf_grid_mapping_reaches_the_geotiff(tmp_path, cube):
+    coords = {"y": 95.0 - 10 * np.arange(5), "x": 205.0 + 10 * np.arange(7)}
+    data = xr.DataArray(cube, coords, ("y", "x", "band"), "data", {"grid_mapping": "crs"})
+    data.assign_coords(crs=((), 0, {"crs_wkt": 'PROJCRS["UTM",ID["EPSG",32631]]'})).to_netcdf(
+        tmp_path / "a.nc"
+    )
+    export_segmentation(segmentation_of(read_cube(tmp_path / "a.nc")), tmp_path)
+    with tifffile.TiffFile(tmp_path / "labels.tif") as file:
+        assert file.geotiff_metadata["ModelTiepoint"] == [0, 0, 0, 200, 100, 0]
+        assert file.geotiff_metadata["ProjectedCSTypeGeoKey"] == 32631
+
+
+def test_areas_and_spectra(tmp_path, write, cube):
+    result = segmentation_of(read_cube(write.fsm(tmp_path / "a.fsm", cube)))
+    export_segmentation(result, tmp_path)
+    spectra = pd.read_csv(tmp_path / "class_spectra.csv", index_col="wavenumber (cm-1)")
+    assert_array_equal(spectra.index, result["band"])
+    assert_array_equal(spectra["class 1 mean (%T)"], result["mean_spectrum"][0])
+    export_segmentation(result[["labels", "posterior"]], tmp_path / "applied")
+    areas = pd.read_csv(tmp_path / "applied/class_areas.csv")
+    assert areas["pixels"].tolist() == [(result["labels"] == k).sum() for k in (1, 2, 3)]
+
+
+@pytest.fixture
+def warped(tmp_path):
+    """Smooth 16-bit images with awkward names, and a result that warps them by a few pixels."""
+    rows, columns = np.indices((40, 56))
+    names = np.array(["../up.png", "a/x.png", "A/X.tif", "=1+1", "con"])
+    stack = [3000 + 1000 * np.sin(rows / 7 + phase) * np.cos(columns / 9) for phase in range(5)]
+    np.savez(tmp_path / "a.npz", images=np.uint16(stack), files=names, labels=["../b", "../b", "B", "b", "b"])
+    images = read_images(tmp_path / "a.npz")
+    basis = Basis.for_images(rows.shape, Matching())
+    coefficients = np.zeros((5, 2, *basis.size), np.float32)
+    coefficients[..., :3, :3] = np.random.default_rng(0).normal(0, 0.015, (5, 2, 3, 3))
+    variables = {
+        "template": (("group", "y", "x"), images.values[:3]),
+        "coefficients": (("image", "axis", "ky", "kx"), coefficients),
+        "distance": ("image", np.arange(5) / 4),
+    }
+    result = xr.Dataset(variables, {"group": ["../b", "B", "b"], "image": images["image"]}, basis.attrs)
+    return images, result, align_images(images, result)
+
+
+def resampled(image, field):
+    transform = sitk.DisplacementFieldTransform(sitk.Cast(field, sitk.sitkVectorFloat64))
+    return sitk.GetArrayFromImage(sitk.Resample(sitk.GetImageFromArray(image), transform, sitk.sitkBSpline))
+
+
+def test_simpleitk_applies_the_fields_with_the_same_result(tmp_path, warped):
+    images, result, aligned = warped
+    folder, inner = tmp_path / "out" / "exports", np.s_[7:-7, 7:-7]
+    image_exports.export_templates(result, aligned, folder)
+    table = pd.read_csv(folder / "images.csv")
+    for image, ours, warp, stem in zip(
+        images.values, aligned.values, Warps.from_dataset(result), table["exported_as"], strict=True
+    ):
+        assert np.abs(ours - image)[inner].max() > 100
+        assert_allclose(
+            resampled(image, sitk.ReadImage(folder / f"displacements/{stem}.mha"))[inner], ours[inner], atol=3
+        )
+        inverse = sitk.ReadImage(folder / f"inverse_displacements/{stem}.mha")
+        assert_allclose(resampled(image, inverse)[inner], warp.inverse.apply(image)[inner], atol=3)
+        assert_array_equal(tifffile.imread(folder / f"aligned/{stem}.tif"), ours)
+        assert np.corrcoef(np.ravel(Image.open(folder / f"aligned/{stem}.png")), ours.ravel())[0, 1] > 0.999
+    assert_array_equal(table["distance"], result["distance"])
+    assert_array_equal(
+        [tifffile.imread(folder / f"template_{s}.tif") for s in ("_b", "B", "b_2")], result["template"]
+    )
+    assert list((tmp_path / "out").iterdir()) == [folder]
+
+
+def test_many_images_are_exported_as_stacks(tmp_path, warped, monkeypatch):
+    images, result, aligned = warped
+    monkeypatch.setattr(image_exports, "MOST_SEPARATE_IMAGES", 4)
+    image_exports.export_templates(result, aligned, tmp_path / "out")
+    assert_array_equal(read_images(tmp_path / "out/aligned.tif"), aligned)
+    field = sitk.ReadImage(tmp_path / "out/displacements.mha")[:, :, 3]
+    assert_allclose(resampled(images.values[3], field)[7:-7, 7:-7], aligned[3, 7:-7, 7:-7], atol=3)
+    assert len(list((tmp_path / "out").rglob("*"))) == 10
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.text("aA./\\_2 \0é", max_size=5) | st.text(max_size=300)))
+def test_stems_are_distinct_plain_names(names):
+    stems = safe_stems(names + names)
+    assert len({stem.casefold() for stem in stems}) == 2 * len(names)
+    assert all(0 < len(stem.encode()) < 250 and not set(stem) & set("./\\\0:") for stem in stems)
+
+
+def test_text_stays_text_in_a_spreadsheet(tmp_path):
+    texts = ["=1+1", " @SUM(A1)", "-x", "+", 'a,"b"\nc', "été", "-1"]
+    write_table(pd.DataFrame({"=name": texts, "value": -1.5}), tmp_path / "t.csv")
+    with (tmp_path / "t.csv").open(encoding="utf-8-sig", newline="") as file:
+        names, values = zip(*csv.reader(file), strict=True)
+    assert names == ("'=name", "'=1+1", "' @SUM(A1)", "'-x", "'+", *texts[4:])
+    assert set(values[1:]) == {"-1.5"}
+
+
+def test_classes_keep_distinct_colours():
+    colours = class_colours(300)
+    assert len(set(colours)) == 300
+    assert colours[:5] == class_colours(5)
