@@ -16,15 +16,12 @@ Result = TypeVar("Result")
 
 _this_thread = threading.local()
 
-# Until it has freed one block this large, glibc returns each array's pages to the system, and
-# threads queue to fault them in again: over a third of the time of a large template.
-bytes(2**25 - 2**16)
-
 
 def thread_count() -> int:
     """`OMP_NUM_THREADS`, which Snakemake and Slurm set for a job, or else every core that we may use."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return int(os.environ.get("OMP_NUM_THREADS") or cores)
+    outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()  # It may list nested levels.
+    return int(outermost) if outermost.isdecimal() and int(outermost) else cores
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
