@@ -1,0 +1,1 @@
+"""Poses: the position, angle, size and handedness of a specimen."""
