@@ -14,7 +14,7 @@ class PoseLimits(Section):
     """Look for each image's pose. If false, the images are taken as they lie."""
     max_angle: Annotated[float, Field(ge=0, le=180)] = 180.0
     """The largest turn, in degrees."""
-    max_scale: Annotated[float, Field(ge=1, le=10)] = 3.0
+    max_scale: Annotated[float, Field(ge=1, le=10)] = 4.0
     """The largest ratio of sizes between an image and the template or fixed image. 1 keeps every size."""
     mirror: bool = True
     """Allow reflections. One is taken only if it fits significantly better."""

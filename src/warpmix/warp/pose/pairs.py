@@ -4,7 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from warpmix.settings.pose import PoseLimits
-from warpmix.warp.pose.similarity import index_to_space
+from warpmix.warp.pose.evidence import decide
+from warpmix.warp.pose.features import Specimen
+from warpmix.warp.pose.search import Search
+from warpmix.warp.pose.similarity import index_to_space, limited
 
 
 def find_pose(
@@ -14,6 +17,43 @@ def find_pose(
     spacing: ArrayLike = 1.0,
     moving_spacing: ArrayLike | None = None,
 ) -> np.ndarray:
-    """The pose (d + 1, d + 1) from indices of `fixed` to those of `moving`: middle onto middle."""
+    """The similarity, perhaps mirrored, that lays the subject of `moving` on that of `fixed`.
+
+    The images are left as they lie, middle on middle, unless another pose fits significantly better.
+
+    Parameters
+    ----------
+    fixed, moving
+        Grey images or volumes, ([z,] y, x), with NaN for no data. Shapes and contrasts may differ.
+    limits
+        Which poses are allowed.
+    spacing
+        The distance between the pixels of `fixed` along each axis.
+    moving_spacing
+        That of `moving`, if it differs.
+
+    Returns
+    -------
+    numpy.ndarray
+        The homogeneous matrix (d + 1, d + 1) from indices of `fixed` to indices of `moving`.
+
+    Examples
+    --------
+    >>> from warpmix.warp.pose.similarity import describe_pose
+    >>> letter = np.zeros((64, 64))
+    >>> letter[12:52, 20:26] = letter[12:18, 20:46] = letter[28:34, 20:38] = 1
+    >>> pose = find_pose(letter, np.rot90(letter), PoseLimits())
+    >>> print(describe_pose(pose).angle.round())
+    90.0
+    """
     moving_spacing = spacing if moving_spacing is None else moving_spacing
-    return np.linalg.inv(index_to_space(moving.shape, moving_spacing)) @ index_to_space(fixed.shape, spacing)
+    pose = np.eye(fixed.ndim + 1)
+    if limits.search:
+        search = Search(Specimen.of(fixed, spacing), Specimen.of(moving, moving_spacing), limits)
+        found = decide([search.rivals()])[0]
+        if not np.array_equal(found, search.as_given):
+            pose = search.moving.to_space @ found @ np.linalg.inv(search.fixed.to_space)
+            pose = limited(pose, search.fixed.to_space[:-1, -1], limits)
+    return np.linalg.solve(
+        index_to_space(moving.shape, moving_spacing), pose @ index_to_space(fixed.shape, spacing)
+    )

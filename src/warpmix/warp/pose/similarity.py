@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from warpmix.settings.pose import PoseLimits
+
 
 class PoseDescription(NamedTuple):
     """How an image lies, relative to the template or the fixed image."""
@@ -45,14 +47,33 @@ def describe_pose(
     """
     moving_spacing = spacing if moving_spacing is None else moving_spacing
     linear = np.asarray(pose, float)[..., :-1, :-1] * np.reshape(moving_spacing, (-1, 1)) / spacing
-    turn = nearest_orthogonal(linear)
-    mirrored = np.linalg.det(turn) < 0
-    turn[..., -1] *= np.where(mirrored, -1, 1)[..., None]
+    turn, mirrored = turn_and_mirror(linear)
     if turn.shape[-1] == 2:
         angle = np.degrees(np.arctan2(turn[..., 1, 0], turn[..., 0, 0]))
     else:
         angle = angle_of(turn)
     return PoseDescription(size_of(linear), angle, mirrored)
+
+
+def turn_and_mirror(linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rotation of each matrix (..., d, d), and whether x is reversed before it."""
+    turn = nearest_orthogonal(linear)
+    mirrored = np.linalg.det(turn) < 0
+    turn[..., -1] *= np.where(mirrored, -1, 1)[..., None]
+    return turn, mirrored
+
+
+def limited(pose: np.ndarray, pivot: np.ndarray, limits: PoseLimits) -> np.ndarray:
+    """The nearest similarity within `limits` that takes the point `pivot` where `pose` does."""
+    linear = pose[:-1, :-1]
+    turn, mirrored = turn_and_mirror(linear)
+    if (angle := angle_of(turn)) > limits.max_angle:
+        from scipy.linalg import expm, logm
+
+        turn = expm(logm(turn) * limits.max_angle / angle).real
+    turn[:, -1] *= -1 if mirrored else 1
+    nearest = turn * np.clip(size_of(linear), 1 / limits.max_scale, limits.max_scale)
+    return homogeneous(nearest, pose[:-1, -1] + (linear - nearest) @ pivot)
 
 
 def size_of(linear: np.ndarray) -> np.ndarray:

@@ -1,0 +1,104 @@
+"""A small picture of an image's subject, centred and scaled by the moments of its edges."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from warpmix.warp.pose.similarity import homogeneous
+
+SIDES = {2: (16, 32, 64), 3: (10, 20, 40)}
+"""The levels of the search in each dimension. The last is the side of a thumbnail."""
+REACH = 3**0.5
+"""Half a thumbnail's side, in RMS radii of the subject: the ends of a bar and the corners of a box."""
+BLUR = 0.5
+"""The standard deviation of the filter before sampling, in the coarser pixels; less would alias."""
+
+
+class Thumbnail(NamedTuple):
+    """A cube of an image. Its unit coordinates u in [-1, 1] lie at `centre` + `reach` · u in space."""
+
+    pixels: np.ndarray
+    """Intensities less their mean, and 0 where there is no data."""
+    cover: np.ndarray
+    """The share of each pixel that holds data."""
+    centre: np.ndarray
+    reach: float
+
+    @property
+    def to_space(self) -> np.ndarray:
+        """From unit coordinates to physical positions about the middle of the image's frame."""
+        return homogeneous(self.reach * np.eye(len(self.centre)), self.centre)
+
+
+def thumbnail_of(image: np.ndarray, spacing: ArrayLike) -> Thumbnail:
+    """The thumbnail of the subject of a grey `image`, or of all of it if it has edges everywhere."""
+    steps = np.ones(image.ndim) * spacing
+    frame = cut(image, steps, np.zeros(image.ndim), (steps * image.shape).max() / 2)
+    edges = edge_strength(frame)
+    # Edges count by their presence, not their contrast; those under the RMS are taken for noise.
+    weights = np.maximum(1 - np.sqrt(np.square(edges).sum() / frame.cover.sum()) / (edges + 1e-30), 0)
+    if not weights.any() or not edges.any():
+        return frame
+    axes = range(image.ndim)
+    shares = np.array([weights.sum(tuple(set(axes) - {axis})) for axis in axes]) / weights.sum()
+    nodes = unit_nodes(len(weights))
+    mean = shares @ nodes
+    variance = (shares @ nodes**2 - mean**2).sum() + (nodes[1] - nodes[0]) ** 2
+    return cut(image, steps, frame.reach * mean, frame.reach * REACH * variance**0.5)
+
+
+def cut(image: np.ndarray, steps: np.ndarray, centre: np.ndarray, reach: float) -> Thumbnail:
+    """The cube of half side `reach` about `centre`, from an image whose pixels lie `steps` apart."""
+    side = SIDES[image.ndim][-1]
+    filters = []
+    for size, step, middle in zip(image.shape, steps, centre, strict=True):
+        positions = (middle + reach * unit_nodes(side)) / step + (size - 1) / 2
+        pixel = max(2 * reach / side / step, 1)
+        is_inside = np.abs(positions - (size - 1) / 2) <= size / 2
+        filters.append(gaussian_rows(positions, size, BLUR * pixel) * is_inside[:, None])
+    image = np.asarray(image, np.float32)
+    has_data = np.isfinite(image)
+    if has_data.all():
+        cover = along_axes(np.ones((1,) * image.ndim, np.float32), [f.sum(1, keepdims=True) for f in filters])
+    else:
+        cover = along_axes(has_data.astype(np.float32), filters)
+    # Less one of its own values, a flat image is exactly 0, where rounding would give it edges.
+    sums = along_axes(np.where(has_data, image - image.flat[has_data.argmax()], 0), filters)
+    cover[cover < 0.5] = 0
+    pixels = np.where(cover > 0, sums / np.maximum(cover, 0.5), 0)
+    return Thumbnail(pixels / (np.abs(pixels).max() or 1), cover, centre, reach)
+
+
+def edge_strength(thumbnail: Thumbnail) -> np.ndarray:
+    """The length of the gradient, by central differences between pixels that hold data."""
+    squares = np.zeros_like(thumbnail.pixels)
+    for axis in range(squares.ndim):
+        pixels, cover, total = (array.swapaxes(0, axis) for array in (*thumbnail[:2], squares))
+        total[1:-1] += np.square(pixels[2:] - pixels[:-2]) * cover[2:] * cover[:-2]
+    return np.sqrt(squares)
+
+
+@lru_cache
+def unit_nodes(side: int) -> np.ndarray:
+    """The centres of `side` pixels that tile [-1, 1]."""
+    return (2 * np.arange(side) + 1) / side - 1
+
+
+def gaussian_rows(positions: np.ndarray, size: int, deviation: float) -> np.ndarray:
+    """The matrix that takes Gaussian means of `size` samples about each of `positions`."""
+    distances = (np.arange(size, dtype=np.float32) - positions[:, None].astype(np.float32)) / np.float32(
+        deviation
+    )
+    # The tail is cut, since products with denormal numbers are slow.
+    rows = np.maximum(np.exp(-0.5 * np.minimum(np.square(distances), 20)) - np.float32(1e-4), 0)
+    return rows / np.maximum(rows.sum(1, keepdims=True), np.float32(1e-9))
+
+
+def along_axes(array: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
+    """Multiply each of the last axes of `array` by its matrix."""
+    for axis, matrix in enumerate(matrices[:-1], array.ndim - len(matrices)):
+        product = matrix @ array.reshape(*array.shape[: axis + 1], -1)
+        array = product.reshape(*product.shape[:-1], *array.shape[axis + 1 :])
+    return (array.reshape(-1, array.shape[-1]) @ matrices[-1].T).reshape(*array.shape[:-1], -1)
