@@ -12,6 +12,8 @@ BLOCKS = {2: 8, 3: 5}
 """Blocks along a side: about 60 in the ball, each as wide as the features' correlation."""
 JUDGED = (1, 2)
 """The levels that judge a pose. The coarsest only guides the search."""
+ROUNDING = 1e-3
+"""The error that sampling alone leaves in a score. Without it, equal fits of a perfect disc would differ."""
 DOUBT = 0.05
 """How many images of a set, or of one pair, are expected not to lie as given before any is seen."""
 TURNS = 6
@@ -44,25 +46,21 @@ class Judge:
         return Fit(pose, values, float(np.vdot(values, self.target)) / (len(values) * len(JUDGED)))
 
     def evidence(self, rival: Fit, holder: Fit) -> float:
-        """The paired z of the rival's gain in score, with the blocks of the thumbnail as the observations.
+        """The z of the rival's gain in score over the holder; 0 if it gains nothing.
 
-        What the two fits share is first regressed out of the target. That leaves the total gain as it is,
-        and removes gains and losses that cancel between the halves of a symmetric subject.
+        The target is regressed on the sum and the difference of the two fits, and the gain is the
+        coefficient of the difference. Its standard error is the jackknife's over the blocks.
         """
         if rival.score <= holder.score:
             return 0.0
         shared = rival.values + holder.values
-        left = self.target - shared * (np.vdot(shared, self.target) / (np.vdot(shared, shared) + 1e-12))
-        return self._z((rival.values - holder.values) * left)
-
-    def significance(self, fit: Fit) -> float:
-        """The z of a fit against no relation at all."""
-        return self._z(fit.values * self.target)
-
-    def _z(self, gains: np.ndarray) -> float:
-        sums = np.bincount(self.blocks, gains.sum(0))
-        # The floor keeps rounding errors between two equal fits from counting.
-        return float(sums.sum() / (np.linalg.norm(sums - sums.mean()) + 1e-3))
+        difference = rival.values - holder.values
+        left = self.target - shared * (np.vdot(shared, self.target) / np.vdot(shared, shared))
+        gains = np.bincount(self.blocks, (difference * left).sum(0))
+        energies = np.bincount(self.blocks, np.square(difference).sum(0))
+        leverages = energies / (energies.sum() + ROUNDING)
+        errors = (gains - leverages * gains.sum()) / (1 - leverages)
+        return float(gains.sum() / (np.linalg.norm(errors) + ROUNDING))
 
 
 class Rivals(NamedTuple):

@@ -25,8 +25,8 @@ KEPT = (6, 2, 1)
 """How many distinct poses go on from each level."""
 SAME = 0.2
 """Poses whose matrices lie closer than this, about 8°, climb the same peak."""
-BEYOND_CHANCE = 5.0
-"""The z that the best of a million unrelated fits reaches: √(2 log 10⁶), roughly."""
+LOST = 0.4
+"""Unrelated pictures reach scores of up to this, so a lower one calls for the search over all shifts."""
 
 _score = attrgetter("score")
 
@@ -101,7 +101,7 @@ class Search:
         return self.judge.fit(starts[0])
 
     def _is_lost(self, fit: Fit) -> bool:
-        return self.judge.significance(fit) < BEYOND_CHANCE
+        return fit.score < LOST
 
     @cached_property
     def _centred(self) -> np.ndarray:
@@ -122,7 +122,7 @@ class Search:
 
     def _sizes(self) -> np.ndarray:
         """The ratios of size that are allowed, from 1 outwards. For volumes, so many FFTs cost too much."""
-        most = int(np.log(self.limits.max_scale) / np.log(SIZE_STEP)) if self.ndim == 2 else 0
+        most = int(np.log(min(self.limits.max_scale, 1.5)) / np.log(SIZE_STEP)) if self.ndim == 2 else 0
         return SIZE_STEP ** np.array(sorted(range(-most, most + 1), key=abs))
 
     def _shifted(self, size: float, hand: np.ndarray) -> Fit:

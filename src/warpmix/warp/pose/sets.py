@@ -63,11 +63,9 @@ def _searches(consensus: Consensus, specimens: list[Specimen], limits: PoseLimit
 def _upright_consensus(members: list[Specimen], limits: PoseLimits) -> Consensus:
     frames = np.array([member.to_space for member in members])
     as_given = Consensus(members, np.linalg.solve(frames, mean_placement(frames)))
-    return _improved(as_given, [search.upright.pose for search in _searches(as_given, members, limits)])
-
-
-def _improved(consensus, poses):
-    return Consensus(consensus.specimens, np.array(poses))
+    return Consensus(
+        members, np.array([search.upright.pose for search in _searches(as_given, members, limits)])
+    )
 
 
 def _misses_poses(consensus: Consensus, typical: int, limits: PoseLimits) -> bool:
@@ -94,4 +92,4 @@ def _free_consensus(members: list[Specimen], order: np.ndarray, limits: PoseLimi
     consensus = Consensus(
         members, np.array([Search(reference, member, limits).best.pose for member in members])
     )
-    return _improved(consensus, decide([search.rivals() for search in _searches(consensus, members, limits)]))
+    return Consensus(members, decide([search.rivals() for search in _searches(consensus, members, limits)]))
