@@ -1,7 +1,7 @@
 """Where an image on the common grid came from: its original pixels, and their place in space."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -9,6 +9,10 @@ import xarray as xr
 
 SPATIAL_DIMS = ("z", "y", "x")
 RGB = ("red", "green", "blue")
+ALPHA = "alpha"
+LEAST_SIDE = 8
+"""The fewest pixels along any axis of an image that can be warped."""
+_MATRICES = ("to_original", "to_world", "to_stored")
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,27 +30,43 @@ class Geometry:
     to_world
         From an index in the original to the position ([z,] y, x) at which ITK puts that pixel of the file.
     units
-        Of those positions; `px` where the file gives none.
+        Of those positions; `px` where the file gives none. ITK's positions need not be true ones: it takes
+        72 dpi at its word, and passes over ImageJ's pixel size. True sizes come from the common grid.
+    to_stored
+        From an index in the original to one in the array that the file stores, with x last.
     """
 
     shape: tuple[int, ...]
     to_original: np.ndarray
     to_world: np.ndarray
     units: str = "px"
+    to_stored: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def __post_init__(self) -> None:
+        if not self.to_stored.size:
+            object.__setattr__(self, "to_stored", np.eye(len(self.shape) + 1))
 
     def to_json(self) -> str:
-        matrices = {"to_original": self.to_original.tolist(), "to_world": self.to_world.tolist()}
+        matrices = {name: getattr(self, name).tolist() for name in _MATRICES}
         return json.dumps({"shape": list(map(int, self.shape)), **matrices, "units": self.units})
 
     @classmethod
     def from_json(cls, text: str) -> Self:
-        shape, to_original, to_world, units = json.loads(text).values()
-        return cls(tuple(shape), np.array(to_original), np.array(to_world), units)
+        fields = json.loads(text)
+        matrices = {name: np.array(fields[name]) for name in _MATRICES}
+        return cls(tuple(fields["shape"]), units=fields["units"], **matrices)
 
 
 def spatial_dims(data: xr.DataArray | xr.Dataset) -> tuple[str, ...]:
     """(y, x) or (z, y, x)."""
     return tuple(dim for dim in SPATIAL_DIMS if dim in data.dims)
+
+
+def is_rgb(data: xr.DataArray | xr.Dataset) -> bool:
+    """Whether the channels are colours: so named, or three without names."""
+    if "channel" in data.coords:
+        return tuple(np.ravel(data["channel"])) == RGB
+    return data.sizes.get("channel") == len(RGB)
 
 
 def spacing_of(data: xr.DataArray | xr.Dataset) -> np.ndarray:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from warpmix.errors import InputError
@@ -15,6 +16,9 @@ _SUFFIXES = {
     "picture": ".png .jpg .jpeg .jfif .pgm .ppm .pbm .pnm .bmp .webp",
     "tiff": ".tif .tiff",
     "nifti": ".nii",
+    "nrrd": ".nrrd .nhdr",
+    "metaimage": ".mha .mhd",
+    "dicom": ".dcm .dicom .ima",
     "npy": ".npy",
     "npz": ".npz",
     "netcdf": ".nc .nc4 .cdf .netcdf",
@@ -28,7 +32,8 @@ _SUFFIXES = {
     "envi": ".hdr",
 }
 _FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_IMAGE_ENDINGS = (*_SUFFIXES["picture"].split(), *_SUFFIXES["tiff"].split(), ".nii", ".nii.gz")
+IMAGING_FORMATS = ("picture", "tiff", "nifti", "nrrd", "metaimage", "dicom")
+_IMAGE_ENDINGS = (*(suffix for name in IMAGING_FORMATS for suffix in _SUFFIXES[name].split()), ".nii.gz")
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
 _ENVI_DATA = ("", ".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".bin", ".cube", ".envi", ".hyspex")
 _SIGN_OF_RESULTS = ".warpmix-lock"
@@ -56,7 +61,7 @@ def source_files(source: str | Path) -> list[Path]:
         return []
     path = existing(source)
     if path.is_dir():
-        return image_files(path)
+        return [part for file in image_files(path) for part in (file, *detached_data(file))]
     match format_of(path):
         case "envi":
             return list(envi_pair(path))
@@ -64,13 +69,15 @@ def source_files(source: str | Path) -> list[Path]:
             return agilent_files(path)
         case "idx" if labels := idx_labels(path):
             return [path, labels]
-    return [path]
+    return [path, *detached_data(path)]
 
 
 def format_of(path: Path) -> str | None:
     """The format's name, from the file's name and those of its neighbours."""
     if known := _FORMATS.get(_suffix(path)):
         return known
+    if _is_bare_dicom(path):
+        return "dicom"
     if re.search(r"idx\d|ubyte|\.idx", path.name.lower()):
         return "idx"
     if _suffix(path) == ".dat" and _beside(path, f"{path.stem}.bsp"):
@@ -85,7 +92,7 @@ def image_files(folder: Path) -> list[Path]:
     files = sorted(_images_below(folder, set()), key=lambda file: [natural_key(part) for part in file.parts])
     if not files:
         raise InputError(
-            f"{folder} holds no image; give a folder of PNG, JPEG, TIFF, PGM, BMP or NIfTI files"
+            f"{folder} holds no image; give a folder of PNG, JPEG, TIFF, NIfTI, NRRD or DICOM files"
         )
     return files
 
@@ -107,6 +114,21 @@ def envi_pair(path: Path) -> tuple[Path, Path]:
     return path, data
 
 
+def detached_data(header: Path) -> list[Path]:
+    """The files of values that a MetaImage or NRRD header names: one, a list, or a numbered pattern."""
+    if not header.name.lower().endswith((".mhd", ".nhdr")):
+        return []
+    text = os.fsdecode(header.read_bytes())
+    if not (match := re.search(r"(?im)^(?:ElementDataFile *=|data ?file:) *(.*?)\s*$", text)):
+        return []
+    names = [match[1]]
+    if re.match(r"LIST\b", match[1]):
+        names = [line.strip() for line in text[match.end() :].splitlines() if line.strip()]
+    elif pattern := re.fullmatch(r"(.*%\d*d.*?) +(\d{1,5}) +(\d{1,5}) +([1-9]\d*)( +\d)?", match[1]):
+        names = [pattern[1] % n for n in range(int(pattern[2]), int(pattern[3]) + 1, int(pattern[4]))]
+    return [header.parent / name for name in names if name.upper() != "LOCAL"]
+
+
 def agilent_files(path: Path) -> list[Path]:
     """`path`, then an image's parameter file or a mosaic's tiles."""
     pattern = re.escape(path.stem) + (r"_\d{4}_\d{4}\.dmd" if _suffix(path) == ".dmt" else r"\.bsp")
@@ -120,6 +142,15 @@ def idx_labels(path: Path) -> Path | None:
     """The labels that MNIST's naming pairs with a file of images."""
     name = path.name.replace("images", "labels").replace("idx3", "idx1").removesuffix(".gz")
     return _beside(path, name, f"{name}.gz") if name != path.name.removesuffix(".gz") else None
+
+
+def _is_bare_dicom(path: Path) -> bool:
+    """Scanners name files `IM0001` or by a dotted number. Such a file says DICM after 128 bytes."""
+    if not re.fullmatch(r"(\.\d+)?", path.suffix) or path.name.upper() == "DICOMDIR" or not path.is_file():
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(132)[128:] == b"DICM"
+    return False
 
 
 def _suffix(path: Path) -> str:
@@ -152,5 +183,5 @@ def _images_below(folder: Path, ancestors: set[Path]) -> Iterator[Path]:
             continue
         if entry.is_dir():
             yield from _images_below(folder / entry.name, ancestors | {folder.resolve()})
-        elif entry.name.lower().endswith(_IMAGE_ENDINGS):
+        elif entry.name.lower().endswith(_IMAGE_ENDINGS) or _is_bare_dicom(folder / entry.name):
             yield folder / entry.name

@@ -40,7 +40,7 @@ class Dataset(Method):
     name: str
     """The folder of its results: letters, digits, spaces and `_ . + - ( )`."""
     mask: Source | None = None
-    """A 2-D image or array of the data's size. Pixels where it is zero are left out."""
+    """An image or array of the data's size; for images also a folder or stack of them. Zero is left out."""
 
     @field_validator("name")
     @classmethod

@@ -1,10 +1,24 @@
 """What a file may leave unsaid about how to read it."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from warpmix.settings.base import Section
+
+_LENGTH = r"(?=[\d.]*[1-9])(\d+\.?\d*|\.\d+)(e-?\d{1,2})?"
+
+
+def _check_pixel_size(text: str) -> str:
+    if not re.fullmatch(
+        rf"{_LENGTH}( *[x×] *{_LENGTH}){{0,2}} *(pm|nm|[uµμ]m|mm|cm|m|km|ft|inch)", text.strip()
+    ):
+        raise ValueError(f"{text!r} is not a size with units, such as '3 um' or '2 x 0.5 x 0.5 mm'")
+    return text
+
+
+PixelSize = Annotated[str, AfterValidator(_check_pixel_size)]
 
 
 class ImageReading(Section):
@@ -12,8 +26,12 @@ class ImageReading(Section):
     """A table of file names and their classes, which labels the images in place of sub-folders."""
     variable: str | None = None
     """The array that holds the images, in a file with several."""
+    volumes: bool | None = None
+    """Whether a file's pages, or an array's axis, are the slices of a volume. By default the file says."""
+    pixel_size: PixelSize | None = None
+    """In place of what the files say: `3 um`, or `2 x 0.5 x 0.5 mm` for z, y and x."""
     max_side: Annotated[int, Field(ge=16)] | None = None
-    """Shrink the images until neither side is longer than this, in pixels."""
+    """Shrink the images until no side is longer than this, in pixels."""
 
 
 class CubeReading(Section):

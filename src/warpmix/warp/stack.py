@@ -9,10 +9,10 @@ import xarray as xr
 
 from warpmix._jit.kernel import kernel
 from warpmix.errors import InputError
+from warpmix.geometry import LEAST_SIDE
 from warpmix.parallel import map_threads
 from warpmix.warp.deformation.grids import single
 
-LEAST_SIDE = 8
 # Small blocks stay in the cache. Large stacks take larger ones, since each read holds up the other threads.
 SMALL_BLOCK, LARGE_BLOCK, ENOUGH_BLOCKS = 2**17, 2**21, 128
 VALUES_KEPT_IN_MEMORY = 2**28

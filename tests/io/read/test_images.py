@@ -4,7 +4,6 @@ import sys
 import tracemalloc
 import zlib
 
-import nibabel
 import numpy as np
 import pytest
 import tifffile
@@ -46,15 +45,15 @@ def test_16_bit_colour_png_keeps_all_its_bits(tmp_path):
     def chunk(data):
         return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
 
-    values = np.random.default_rng(0).integers(0, 65536, (6, 8, 3)).astype(">u2")
-    header = b"IHDR" + struct.pack(">IIBBBBB", 8, 6, 16, 2, 0, 0, 0)
+    values = np.random.default_rng(0).integers(0, 65536, (9, 8, 3)).astype(">u2")
+    header = b"IHDR" + struct.pack(">IIBBBBB", 8, 9, 16, 2, 0, 0, 0)
     pixels = b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in values))
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (header, pixels, b"IEND"))))
     assert_array_equal(read_images(tmp_path)[0], values)
 
 
 def test_16_bit_colour_tiff_with_lzw_keeps_all_its_bits(tmp_path):
-    values = np.random.default_rng(0).integers(0, 65536, (6, 8, 3), np.uint16)
+    values = np.random.default_rng(0).integers(0, 65536, (9, 8, 3), np.uint16)
     tifffile.imwrite(tmp_path / "a.tif", values, compression="lzw", predictor=True)
     assert_array_equal(read_images(tmp_path)[0], values)
 
@@ -132,15 +131,6 @@ def disc(height, width, radius):
     ).astype("u1")
 
 
-def test_other_sizes_keep_their_aspect_ratio(tmp_path):
-    read = read_images(
-        save(tmp_path, ["a.png", "b.png", "c.png"], [disc(40, 40, 8), disc(40, 40, 8), disc(80, 48, 16)])
-    )
-    assert "1 of 3 images" in read.notes
-    assert np.isnan(read[2, :, :8]).all() and np.isfinite(read[2, :, 8:32]).all()
-    assert np.abs(np.nan_to_num(read[2]) - read[0]).mean() < 3
-
-
 def test_max_side_a_mask_and_new_images_on_the_same_grid(tmp_path):
     save(
         tmp_path,
@@ -204,31 +194,14 @@ def test_stacks_bring_their_labels(tmp_path, write, stack):
         assert source_files(paths[0]) == paths
 
 
-def test_nifti_slices_are_read_as_itk_reads_them(tmp_path, stack):
-    import SimpleITK as sitk
-
-    image = sitk.GetImageFromArray(stack[0])
-    image.SetSpacing((0.5, 2))
-    sitk.WriteImage(image, tmp_path / "a.nii.gz")
-    nibabel.save(nibabel.Nifti1Image(stack[1].T[:, None], np.eye(4)), tmp_path / "b.nii")
-    read = read_images(tmp_path)
-    assert_array_equal(read, stack[:2])
-    assert (read["x"][1], read["y"][1], read["x"].units) == (0.5, 2, "mm")
-
-
 @pytest.mark.parametrize(
     ("name", "make", "cause"),
     [
         ("a.png", lambda path: Image.new("L", (3, 3)).save(path), "3 × 3 pixels are too small"),
         ("a.npy", lambda path: np.save(path, np.ones((9, 3, 3))), "3 × 3 pixels are too small"),
         ("a.txt", lambda path: path.touch(), "holds no image"),
-        (
-            "a.nii",
-            lambda path: nibabel.save(nibabel.Nifti1Image(np.ones((9, 9, 9)), np.eye(4)), path),
-            "volume",
-        ),
-        ("a.tif", lambda path: tifffile.imwrite(path, np.ones((9, 9, 9))), "volume"),
-        ("a.npy", lambda path: np.save(path, np.ones((2, 9, 9, 9))), "volume"),
+        ("a.npy", lambda path: np.save(path, np.ones((2, 2, 2, 9, 9, 9))), "too many"),
+        ("a.png", lambda path: Image.new("L", (7, 30)).save(path), "each side needs 8"),
     ],
 )
 def test_what_cannot_be_aligned_is_refused(tmp_path, name, make, cause):

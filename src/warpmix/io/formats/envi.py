@@ -13,9 +13,9 @@ import numpy as np
 from warpmix.errors import InputError
 from warpmix.io.formats.file_array import Axis, Stored
 from warpmix.io.georeference import Georeference
-from warpmix.io.read.finding import split_units
 from warpmix.io.sources import envi_pair
 from warpmix.io.text import read_text
+from warpmix.io.units import split_units
 
 DATA_TYPES = {1: "u1", 2: "i2", 3: "i4", 4: "f4", 5: "f8", 12: "u2", 13: "u4", 14: "i8", 15: "u8"}
 _INTERLEAVES = {"bip": (0, 1, 2), "bil": (0, 2, 1), "bsq": (2, 0, 1)}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
@@ -34,6 +34,14 @@ class Axis:
     """Whether the format says so; otherwise the name and units may."""
 
 
+class Placement(NamedTuple):
+    """Homogeneous matrices from an upright index ([z,] y, x) to the file's array, and to ITK's world."""
+
+    to_stored: np.ndarray
+    to_world: np.ndarray
+    units: str
+
+
 @dataclass
 class Stored:
     name: str
@@ -48,6 +56,7 @@ class Stored:
     """For each axis, how many steps cost no more to read than one."""
     is_signal: bool = False
     """Whether the file marks this as its main array."""
+    placement: Placement | None = None
 
     def __post_init__(self) -> None:
         self.shape = tuple(map(int, self.shape))
@@ -111,6 +120,12 @@ class Stored:
     def read(self) -> np.ndarray:
         guards.VALUES_AT_ONCE.check(math.prod(self.shape))
         return self.take(0, slice(0, self.shape[0]))
+
+    def decoded(self, order: Sequence[int], dtype: Any) -> np.ndarray:
+        """All the rows that `row_reader` would give, with nothing kept."""
+        others = [axis for axis in range(len(self.shape)) if axis not in order]
+        values = _decoded(self.read().transpose(*order, *others), self.attrs, dtype)
+        return values.reshape([self.shape[axis] for axis in order])
 
     def row_reader(self, order: Sequence[int], dtype: Any) -> Callable[[slice], np.ndarray]:
         """Reads rows of the array transposed to `order`, in physical units, with NaN for missing values.

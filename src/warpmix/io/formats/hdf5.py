@@ -11,7 +11,7 @@ import numpy as np
 from warpmix.errors import InputError
 from warpmix.io import guards
 from warpmix.io.formats.file_array import Axis, Stored
-from warpmix.io.read.finding import split_units
+from warpmix.io.units import split_units
 
 _KEPT_ATTRS = (
     "units", "_FillValue", "missing_value", "scale_factor", "add_offset", "valid_min", "valid_max",

@@ -10,9 +10,10 @@ from warpmix.errors import InputError
 from warpmix.io import guards
 from warpmix.io.formats.file_array import Axis, Stored
 from warpmix.io.formats.number_tables import NumberTable, parse_numbers
-from warpmix.io.read.finding import role_of, split_units
+from warpmix.io.read.finding import role_of
 from warpmix.io.read.stage_positions import MIN_COVERAGE, on_grid
 from warpmix.io.text import read_text
+from warpmix.io.units import split_units
 
 _NUMBER = r"(?:(?<!\d)-)?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 _VALUE_NAME = r"intens|value|count|absorb|transm|reflect|signal"

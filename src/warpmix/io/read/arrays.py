@@ -11,13 +11,15 @@ def read_arrays(path: Path, accepted: str) -> list[Stored]:
     """`accepted` tells a user whose file is in no such format what to give instead."""
     match format_of(path):
         case "picture":
-            from warpmix.io.formats.pictures import read_picture as read
+            from warpmix.io.formats.imaging.pictures import read_picture as read
         case "tiff":
-            from warpmix.io.formats.tiff import read_tiff as read
+            from warpmix.io.formats.imaging.tiff import read_tiff as read
         case "nifti":
-            from warpmix.io.formats.nifti import read_nifti as read
+            from warpmix.io.formats.imaging.nifti import read_nifti as read
+        case "nrrd" | "metaimage" | "dicom":
+            from warpmix.io.formats.imaging.itk import read_itk as read
         case "idx":
-            from warpmix.io.formats.idx import read_idx as read
+            from warpmix.io.formats.imaging.idx import read_idx as read
         case "npy":
             from warpmix.io.formats.numpy_files import read_npy as read
         case "npz":

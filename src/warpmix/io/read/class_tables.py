@@ -16,20 +16,26 @@ _CLASS_HEADING = r".*(class|label|group|categor|predicted).*"
 _Rows = list[list[str]]
 
 
-def read_classes(path: str | Path, files: list[str]) -> list[str]:
-    """The class of each of `files`. The table may name them by path, by name, or without the extension."""
+def read_classes(path: str | Path, files: list[str], column: str | None = None) -> list[str]:
+    """The class of each of `files`, or its cell under the heading `column`.
+
+    The table may name the files by path, by name, or without the extension.
+    """
     path = existing(path)
     with reading(path):
         if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
             raise InputError("a workbook cannot be read; save the sheet as CSV")
-        text, names = read_text(path), _Names(files)
+        text, names = read_text(path), ImageNames(files)
         rows, name_column = _best_reading(text, names)
         first = next(i for i, row in enumerate(rows) if len(row) > 1 and names.find(_cell(row, name_column)))
-        class_column = _class_column(rows[:first], rows[first:], name_column)
+        head = rows[:first]
+        class_column = (
+            _named_column(head, column) if column else _class_column(head, rows[first:], name_column)
+        )
         return _assign([(_cell(row, name_column), _cell(row, class_column)) for row in rows[first:]], names)
 
 
-class _Names:
+class ImageNames:
     """Finds images by the ways in which a table may spell them."""
 
     def __init__(self, files: list[str]) -> None:
@@ -52,7 +58,7 @@ class _Names:
         return []
 
 
-def _best_reading(text: str, names: _Names) -> tuple[_Rows, int]:
+def _best_reading(text: str, names: ImageNames) -> tuple[_Rows, int]:
     """The rows, split by whichever separator brings most images to light, and the column of their names."""
     best: tuple[int, _Rows, int] = 0, [], 0
     for separator in "\t;,| ":
@@ -72,6 +78,16 @@ def _best_reading(text: str, names: _Names) -> tuple[_Rows, int]:
     return best[1:]
 
 
+def _named_column(head: _Rows, heading: str) -> int:
+    for row in reversed(head):
+        folded = [_composed(cell).casefold() for cell in row]
+        if folded.count(wanted := _composed(heading).casefold()) == 1:
+            return folded.index(wanted)
+    raise InputError(
+        f"it has no one column {heading!r}; its headings are: {listed(head[-1]) if head else 'none'}"
+    )
+
+
 def _class_column(head: _Rows, body: _Rows, name_column: int) -> int:
     columns = sorted({c for row in body for c, cell in enumerate(row) if cell and c != name_column})
     headings = [row for row in head if _cell(row, name_column) and sum(map(bool, row)) > 1]
@@ -85,7 +101,7 @@ def _class_column(head: _Rows, body: _Rows, name_column: int) -> int:
     raise InputError("it is not clear which column holds the classes; head that one `class`")
 
 
-def _assign(pairs: list[tuple[str, str]], names: _Names) -> list[str]:
+def _assign(pairs: list[tuple[str, str]], names: ImageNames) -> list[str]:
     classes: dict[int, str] = {}
     unknown = []
     for name, label in pairs:

@@ -14,7 +14,7 @@ from warpmix.io.sources import EXAMPLE_CUBES, example_name
 def read_map(path: str | Path, shape: Sequence[int]) -> np.ndarray:
     """Whole numbers of shape (y, x), from a file or an example's labels. 0 is masked or unlabelled."""
     if not (name := example_name(path, EXAMPLE_CUBES)):
-        return read_map_file(path, shape)
+        return read_map_file(path, shape[:2])
     labels = example_scene(name)["labels"].values.astype(int)
     if labels.shape != tuple(shape[:2]):
         raise InputError(

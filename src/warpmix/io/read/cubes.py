@@ -8,8 +8,8 @@ import xarray as xr
 
 from warpmix.errors import InputError
 from warpmix.io import guards
-from warpmix.io.formats import vendors
 from warpmix.io.formats.file_array import Axis, Stored, variable_from
+from warpmix.io.formats.instruments import vendors
 from warpmix.io.formats.spectral_tables import read_spectral_table
 from warpmix.io.georeference import Georeference
 from warpmix.io.read.arrays import read_arrays

@@ -9,6 +9,7 @@ import numpy as np
 from warpmix.errors import InputError
 from warpmix.io.formats.file_array import Axis, Stored
 from warpmix.io.guards import listed
+from warpmix.io.units import plain
 
 _ROLE_BY_NAME = {
     "band": r".*(band|wave|spectral|energy|shift|freq|lambda|channel).*|wn|wl|wvl|wv|mz|m/z",
@@ -88,27 +89,8 @@ def coordinate(dim: str, axis: Axis, length: int) -> tuple[str, np.ndarray, dict
     if not is_usable or (length > 1 and values.min() == values.max()):
         values, axis = np.arange(length), Axis()
     if dim != "band":
-        return dim, values.astype(float), {"long_name": dim, "units": _plain(axis.units) or "px"}
-    return dim, values.astype(float), {"long_name": axis.name or "band", "units": _plain(axis.units)}
-
-
-def split_units(label: str) -> tuple[str, str]:
-    """`Raman shift (cm-1)` gives the name and the units."""
-    match = re.fullmatch(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]", label.strip())
-    return (match[1], match[2]) if match else (label.strip(), "")
-
-
-def _plain(units: str) -> str:
-    """One spelling for each common unit."""
-    spellings = {
-        "cm-1": r"(rel\. ?)?(1/cm|cm\W*1\W?|cm⁻¹|wavenumbers?)",
-        "µm": r"[uµμ]m|microns?|micromet(er|re)s?",
-        "nm": r"nanomet(er|re)s?",
-        "mm": r"millimet(er|re)s?",
-        "m": r"met(er|re)s?",
-        "": r"unknown|index|arbitrary|<undefined>|_none_",
-    }
-    return next((plain for plain, form in spellings.items() if re.fullmatch(form, units.lower())), units)
+        return dim, values.astype(float), {"long_name": dim, "units": plain(axis.units) or "px"}
+    return dim, values.astype(float), {"long_name": axis.name or "band", "units": plain(axis.units)}
 
 
 def _described(arrays: Sequence[Stored]) -> str:

@@ -1,7 +1,8 @@
-"""Reading images from a folder or a stack file, onto one grid."""
+"""Reading pictures or volumes from a folder or a stack file, onto one physical grid."""
 
+import math
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
 from unicodedata import normalize
 
@@ -9,19 +10,20 @@ import numpy as np
 import xarray as xr
 
 from warpmix.errors import InputError
+from warpmix.geometry import LEAST_SIDE, SPATIAL_DIMS
 from warpmix.io import guards
-from warpmix.io.formats.file_array import Axis, variable_from
+from warpmix.io.formats.file_array import variable_from
 from warpmix.io.read.class_tables import read_classes
-from warpmix.io.read.example_images import example_images
 from warpmix.io.read.finding import coordinate
-from warpmix.io.read.image_sets import ImageSet, read_folder, read_stack
-from warpmix.io.read.map_files import read_map_file
-from warpmix.io.read.resampling import fit_to_grid
-from warpmix.io.sources import EXAMPLE_IMAGES, example_name, existing
+from warpmix.io.read.image_sets import masks
+from warpmix.io.read.image_sets.channels import channels_like, common_channels, in_channels
+from warpmix.io.read.image_sets.examples import example_images
+from warpmix.io.read.image_sets.grid import Grid, grid_like, grid_of
+from warpmix.io.read.image_sets.opening import read_folder, read_stack
+from warpmix.io.read.image_sets.resampling import resampled
+from warpmix.io.read.image_sets.runs import GREY, ImageSet
+from warpmix.io.sources import EXAMPLE_IMAGES, example_name, existing, format_of
 from warpmix.settings.reading import ImageReading
-
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-_LARGE_SIDE = 2048
 
 
 def read_images(
@@ -29,124 +31,208 @@ def read_images(
     *,
     classes: str | Path | None = None,
     variable: str | None = None,
+    volumes: bool | None = None,
+    pixel_size: str | None = None,
     max_side: int | None = None,
     mask: str | Path | None = None,
     like: xr.DataArray | None = None,
+    leave_out: tuple[str | Path, ...] = (),
 ) -> xr.DataArray:
-    """The images (image, y, x) or (image, y, x, channel) of a folder, a stack file or `example:NAME`.
+    """Read pictures or volumes onto one physical grid.
 
-    They are float32 in the input's units, with coordinates `file` and `label`. Missing pixels are NaN,
-    as are those where the picture `mask` is 0. `like` are images whose grid and colours these must take.
-    The other options are those of `ImageReading`. A large set is read when it is used.
+    Each image is turned upright and centred on a grid that holds the largest, at the median pixel size.
+    None is scaled to fill a frame, so specimens keep their sizes. A large set is read when it is used.
+
+    Parameters
+    ----------
+    path
+        A folder, whose sub-folders are classes; one file; or `example:digits`, `faces`, `phantom`, `camera`.
+    classes
+        A table of file names and classes, in place of sub-folders.
+    variable
+        The array to read, in a file with several.
+    volumes
+        Whether a file's pages, or an array's axis, are the slices of a volume. By default the file says.
+    pixel_size
+        In place of what the files say: `"3 um"`, or `"2 x 0.5 x 0.5 mm"` for z, y and x.
+    max_side
+        Coarsen the grid until no side is longer than this.
+    mask
+        Pixels where it is 0 are missing: one mask for all images, a stack with one for each, or a folder
+        of masks that are named like the images.
+    like
+        Images, or a template, whose grid and channels these must take.
+    leave_out
+        Files or folders within `path` that are not among the images.
+
+    Returns
+    -------
+    xarray.DataArray
+        (image, [z,] y, x[, channel]), float32 in the input's units, and NaN where there is no data.
+        Coordinates give the spacing and the channels' names, and each image's `file`, `label` and
+        `geometry` (see `warpmix.geometry.Geometry`). `attrs["notes"]` says what was assumed or passed over.
+
+    Raises
+    ------
+    InputError
+        With the file, the cause and the remedy.
+
+    Examples
+    --------
+    >>> import warpmix
+    >>> faces = warpmix.read_images("example:faces", max_side=56)
+    >>> dict(faces.sizes)
+    {'image': 130, 'y': 56, 'x': 46}
+    >>> faces["file"].values[0], faces["label"].values[0]
+    ('s5/1.pgm', 's5')
     """
-    ImageReading.parse({"variable": variable, "max_side": max_side})
+    ImageReading.parse(
+        {"variable": variable, "volumes": volumes, "pixel_size": pixel_size, "max_side": max_side}
+    )
+    mask = None if mask is None else existing(mask)
     with guards.reading(path):
-        images = _open(path, variable, mask, has_table=classes is not None)
+        others = (*leave_out, *([mask] if mask else []))
+        images = _open(path, variable, volumes, others, has_table=classes is not None)
+        _refuse_small(images)
         if classes is not None:
             images.labels = read_classes(classes, images.files)
-        if like is None:
-            source_grid, is_colour = _usual_size(images), any(run.is_colour for run in images.runs)
-            grid = _shrunk(source_grid, max_side)
-        else:
-            grid, is_colour = (like.shape[1], like.shape[2]), like.ndim == 4
-            source_grid = tuple(like.attrs.get("source_shape", grid))
-        hidden = None if mask is None else _hidden_pixels(mask, source_grid, grid)
-        pixels = _on_one_grid(path, images, grid, is_colour, hidden)
+        grid = grid_of(images, pixel_size, max_side) if like is None else grid_like(like, images, pixel_size)
+        guards.PIXELS_OF_THE_GRID.check(math.prod(grid.shape))
+        channels = common_channels(images) if like is None else channels_like(like, images)
+        matrices = [
+            grid.to_original(run.size, pixel) for run, pixel in zip(images.runs, grid.pixels, strict=True)
+        ]
+        pixels = _on_one_grid(path, images, grid, matrices, channels, _masker(mask, images, grid, like))
+    texts = [run.geometry(matrix).to_json() for run, matrix in zip(images.runs, matrices, strict=True)]
     coords = {
         "image": np.arange(len(images.files)),
         "file": ("image", np.array(images.files, object)),
         "label": ("image", np.array(images.labels, object)),
+        "geometry": ("image", np.repeat(np.array(texts, object), [run.count for run in images.runs])),
+        **_grid_coords(images, grid, like),
+        **({} if channels == GREY else {"channel": np.array(channels, object)}),
     }
     attrs = {
         "long_name": "images",
         "units": images.runs[0].units,
         "source_dtype": np.result_type(*{run.dtype for run in images.runs}).name,
-        "source_shape": np.array(source_grid),
-        "notes": "\n".join(images.notes + _notes(images, grid)),
+        "source_shape": np.array(_sizes_by_count(images)[0]),
+        "notes": "\n".join(images.notes + grid.notes + _notes(images)),
     }
-    spatial = _grid_coords(images, source_grid, grid) if like is None else {"y": like["y"], "x": like["x"]}
-    return xr.DataArray(pixels, coords | spatial, name="images", attrs=attrs)
+    return xr.DataArray(pixels, coords, name="images", attrs=attrs)
 
 
-def _open(source: str | Path, variable: str | None, mask: str | Path | None, has_table: bool) -> ImageSet:
+def read_image(path: str | Path, *, variable: str | None = None, ndim: int | None = None) -> xr.DataArray:
+    """One picture or volume, as a set of one: (1, [z,] y, x[, channel]). A TIFF's pages are its slices."""
+    image = read_images(path, variable=variable, volumes=None if ndim is None else ndim == 3)
+    if len(image) > 1 and ndim is None and format_of(Path(path)) == "tiff":
+        image = read_images(path, variable=variable, volumes=True)
+    if len(image) > 1:
+        raise InputError(f"{path} holds {len(image)} images; give one picture or volume")
+    return image
+
+
+def _open(
+    source: str | Path,
+    variable: str | None,
+    volumes: bool | None,
+    leave_out: tuple[str | Path, ...],
+    has_table: bool,
+) -> ImageSet:
     if name := example_name(source, EXAMPLE_IMAGES):
         return example_images(name)
     if not (path := existing(source)).is_dir():
-        return read_stack(path, variable)
+        return read_stack(path, variable, volumes)
     if variable is not None:
         raise InputError("`variable` picks an array in a file, but this is a folder; remove that key")
-    return read_folder(path, None if mask is None else existing(mask), keep_all=has_table)
+    return read_folder(path, [Path(other).expanduser() for other in leave_out], has_table, volumes)
 
 
-def _usual_size(images: ImageSet) -> tuple[int, int]:
-    """The commonest size; among equally common ones, that of median area."""
-    counts: Counter[tuple[int, int]] = Counter()
-    for run in images.runs:
-        counts[run.size] += run.count
-    most = max(counts.values())
-    tied = sorted((size for size, count in counts.items() if count == most), key=lambda s: (s[0] * s[1], s))
-    return tied[len(tied) // 2]
+def _refuse_small(images: ImageSet) -> None:
+    for run, start in zip(images.runs, images.starts, strict=False):
+        if min(run.size) < LEAST_SIDE:
+            size = " × ".join(map(str, run.size))
+            raise InputError(
+                f"images of {size} pixels are too small to align ({images.files[start]}); "
+                f"each side needs {LEAST_SIDE}"
+            )
 
 
-def _shrunk(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
-    scale = min(1, (max_side or max(size)) / max(size))
-    return max(1, round(scale * size[0])), max(1, round(scale * size[1]))
+def _sizes_by_count(images: ImageSet) -> list[tuple[int, ...]]:
+    return [size for size, _ in Counter(run.size for run in images.each_run()).most_common()]
 
 
-def _hidden_pixels(mask: str | Path, source_grid: tuple[int, int], grid: tuple[int, int]) -> np.ndarray:
-    kept = read_map_file(mask, source_grid) != 0
-    if not kept.any():
-        raise InputError(f"the mask {mask} is 0 everywhere; make it non-zero on the pixels to keep")
-    return ~(fit_to_grid(kept[..., None].astype(np.float32), grid)[..., 0] >= 0.5)
+def _masker(
+    mask: Path | None, images: ImageSet, grid: Grid, like: xr.DataArray | None
+) -> Callable[[int, np.ndarray], np.ndarray] | None:
+    """What gives the pixels of the grid that are hidden, from an image's number and its `to_original`."""
+
+    def hidden(kept: np.ndarray, to_original: np.ndarray) -> np.ndarray:
+        return ~(resampled(kept[..., None].astype(np.float32), grid.shape, to_original)[..., 0] >= 0.5)
+
+    if mask is None:
+        return None
+    if own := masks.own_masks(mask, images):
+        return lambda index, to_original: hidden(own(index), to_original)
+    pixels = {run.size: pixel for run, pixel in zip(images.runs, grid.pixels, strict=True)}
+    others = [] if like is None else [tuple(np.ravel(like.attrs.get("source_shape", grid.shape)).tolist())]
+    kept = masks.kept_pixels(mask, *_sizes_by_count(images), *others, grid.shape)
+    pixel = pixels.get(kept.shape, grid.spacing * grid.shape / kept.shape)
+    shared = hidden(kept, grid.to_original(kept.shape, pixel))
+    return lambda index, to_original: shared
 
 
 def _on_one_grid(
-    path: str | Path, images: ImageSet, grid: tuple[int, int], is_colour: bool, hidden: np.ndarray | None
+    path: str | Path,
+    images: ImageSet,
+    grid: Grid,
+    matrices: list[np.ndarray],
+    channels: tuple[str, ...],
+    hidden: Callable[[int, np.ndarray], np.ndarray] | None,
 ) -> xr.Variable:
+    is_as_stored = [
+        run.size == grid.shape and (matrix == np.eye(len(matrix))).all()
+        for run, matrix in zip(images.runs, matrices, strict=True)
+    ]
+
     def read_rows(rows: slice) -> np.ndarray:
-        block = np.empty((rows.stop - rows.start, *grid, 3 if is_colour else 1), np.float32)
-        for index, image in enumerate(images.read(rows)):
-            loses_colour = image.shape[2] > block.shape[3]
-            block[index] = fit_to_grid((image * _LUMA).sum(2, keepdims=True) if loses_colour else image, grid)
-        if hidden is not None:
-            block[:, hidden] = np.nan
-        return block if is_colour else block[..., 0]
+        block = np.empty((rows.stop - rows.start, *grid.shape, len(channels)), np.float32)
+        for index, (run, image) in enumerate(images.read(rows)):
+            image = in_channels(image, images.runs[run].channels, channels)
+            block[index] = image if is_as_stored[run] else resampled(image, grid.shape, matrices[run])
+            if hidden:
+                block[index, hidden(rows.start + index, matrices[run])] = np.nan
+        return block[..., 0] if channels == GREY else block
 
-    shape = (len(images.files), *grid, 3)[: 4 if is_colour else 3]
-    return variable_from(path, ("image", "y", "x", "channel")[: len(shape)], shape, np.float32, read_rows)
+    sizes = {"image": len(images.files), **dict(zip(_dims(grid), grid.shape, strict=True))}
+    sizes |= {} if channels == GREY else {"channel": len(channels)}
+    return variable_from(path, list(sizes), list(sizes.values()), np.float32, read_rows)
 
 
-def _grid_coords(images: ImageSet, source_grid: tuple[int, int], grid: tuple[int, int]) -> dict[str, tuple]:
-    """The positions of the pixels, as the first image of the usual size gives them."""
-    axes = next(run.axes for run in images.runs if run.size == source_grid)
+def _dims(grid: Grid) -> tuple[str, ...]:
+    return SPATIAL_DIMS[-len(grid.shape) :]
+
+
+def _grid_coords(images: ImageSet, grid: Grid, like: xr.DataArray | None) -> dict[str, tuple]:
+    """Positions count from 0, unless the grid is that of `like`, or of a stack that has its own."""
     coords = {}
-    for dim, axis, old, new in zip("yx", axes, source_grid, grid, strict=True):
-        if old != new:
-            centres = (np.arange(new) + 0.5) * old / new - 0.5
-            axis = (
-                Axis()
-                if axis.values is None
-                else replace(axis, values=np.interp(centres, range(old), axis.values))
-            )
-        coords[dim] = coordinate(dim, axis, new)
+    for axis, (dim, length, step) in enumerate(zip(_dims(grid), grid.shape, grid.spacing, strict=True)):
+        values = step * np.arange(length)
+        if like is not None and like.sizes[dim] == length:
+            values = like[dim].values
+        elif len(images.runs) == 1 and images.runs[0].axes:
+            own = coordinate(dim, images.runs[0].axes[axis], length)[1]
+            values = own if np.allclose(np.abs(np.diff(own)), step) else values
+        coords[dim] = (dim, values, {"long_name": dim, "units": grid.units})
     return coords
 
 
-def _notes(images: ImageSet, grid: tuple[int, int]) -> list[str]:
+def _notes(images: ImageSet) -> list[str]:
     notes = []
-    if resized := sum(run.count for run in images.runs if run.size != grid):
-        notes.append(
-            f"{resized} of {len(images.files)} images had another size and were resized to fit "
-            f"{grid[0]} × {grid[1]} pixels, keeping their aspect ratio."
-        )
     if len(types := sorted({run.dtype.name for run in images.runs})) > 1:
         notes.append(f"The images mix {' and '.join(types)} values, which were kept as stored.")
     plain = {label: normalize("NFKC", label).casefold().strip(". ") for label in set(images.labels)}
     counts = Counter(plain.values())
     if alike := sorted(repr(label) for label in plain if counts[plain[label]] > 1):
         notes.append(f"These classes are spelled nearly alike, and were kept apart: {guards.listed(alike)}.")
-    if max(grid) > _LARGE_SIDE:
-        notes.append(
-            f"The images are {grid[0]} × {grid[1]} pixels; `max_side` would shrink them and save time."
-        )
     return notes

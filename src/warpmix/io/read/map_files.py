@@ -1,68 +1,124 @@
 """A mask or a map of labels, from a file in any format."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from warpmix.errors import InputError
+from warpmix.geometry import ALPHA, Geometry
 from warpmix.io import guards
 from warpmix.io.formats.file_array import Stored
 from warpmix.io.formats.number_tables import parse_numbers
-from warpmix.io.read.arrays import read_arrays
 from warpmix.io.read.finding import find_array, long_axes, role_of
-from warpmix.io.sources import existing, format_of
+from warpmix.io.read.image_sets.layout import layout_of
+from warpmix.io.read.image_sets.opening import arrays_in, read_one, specimens_in
+from warpmix.io.read.image_sets.runs import channel_names
+from warpmix.io.sources import IMAGING_FORMATS, existing, format_of
 from warpmix.io.text import read_text
 
-_ACCEPTED = "a picture, TIFF, ENVI, NetCDF, HDF5, MATLAB, NIfTI, .npy, .npz or text"
+_ACCEPTED = "a picture, TIFF, NIfTI, NRRD, MetaImage, ENVI, NetCDF, HDF5, MATLAB, .npy, .npz or text"
 
 
-def read_map_file(path: str | Path, shape: Sequence[int]) -> np.ndarray:
-    """Whole numbers (y, x), where 0 is masked, unlabelled or missing. Colours are numbered; black is 0."""
-    path, shape = existing(path), tuple(shape[:2])
+def read_map_file(
+    path: str | Path,
+    shape: Sequence[int] | int,
+    *,
+    other_shapes: Sequence[tuple[int, ...]] = (),
+    colour_codes: bool = False,
+) -> np.ndarray:
+    """Whole numbers ([z,] y, x), upright, where 0 is masked, unlabelled or missing.
+
+    `shape` is the size that the map must have, unless it has one of `other_shapes`; or its number of axes.
+    Black is 0. Other colours are numbered from 1, or with `colour_codes` are 0xRRGGBB.
+    """
+    path = existing(path)
+    ndim = shape if isinstance(shape, int) else len(shape)
+    shapes = [] if isinstance(shape, int) else [tuple(shape), *other_shapes]
     with guards.reading(path):
-        values = np.nan_to_num(_values(path, shape), nan=0, posinf=0, neginf=0)
-        if values.shape[:2] != shape:
-            found, needed = (" × ".join(map(str, size[:2])) for size in (values.shape, shape))
+        values = np.nan_to_num(_values(_files_of(path), ndim, shapes), nan=0, posinf=0, neginf=0)
+        if values.ndim != ndim + 1 or (shapes and values.shape[:-1] not in shapes):
+            found = " × ".join(map(str, values.shape[:-1]))
+            needed = " × ".join(map(str, shapes[0])) if shapes else f"{ndim}-D"
             raise InputError(f"it is {found} pixels, but the data is {needed}; draw it on the same grid")
         if path.suffix.lower() in (".jpg", ".jpeg"):  # Compression leaves no black quite black.
-            return (values.mean(axis=2) > values.max() / 2).astype(int)
+            return (values.mean(axis=-1) > values.max() / 2).astype(int)
         if (values != np.rint(values)).any():
             raise InputError("it holds fractions; use whole numbers, with 0 for the pixels to leave out")
-        return _numbered(np.atleast_3d(values).astype(int))
+        return _numbered(values.astype(int), colour_codes)
 
 
-def _values(path: Path, shape: tuple[int, ...]) -> np.ndarray:
-    if format_of(path) == "text":
-        return _text_map(path, shape)
-    if format_of(path) == "picture":
-        from warpmix.io.formats.pictures import palette_indices
+def map_geometry(path: str | Path, shape: tuple[int, ...]) -> Geometry:
+    """Where the pixels lie of the map of this shape that `read_map_file` gives."""
+    identity = np.eye(len(shape) + 1)
+    files = _files_of(existing(path))
+    if format_of(files[0]) not in IMAGING_FORMATS:
+        return Geometry(shape, identity, identity)
+    return read_one(files)[0].geometry(identity)
 
-        if (indices := palette_indices(path)) is not None:
-            return indices
-    arrays = read_arrays(path, _ACCEPTED)
-    is_picture = format_of(path) in ("picture", "tiff")
+
+def _files_of(path: Path) -> list[Path]:
+    """A map is one file, or a folder that holds one DICOM series."""
+    specimens = specimens_in(path) if path.is_dir() else []
+    if len(specimens) > 1:
+        raise InputError(f"it is a folder of {len(specimens)} images; give one map")
+    return specimens[0].files if specimens else [path]
+
+
+def _values(files: list[Path], ndim: int, shapes: list[tuple[int, ...]]) -> np.ndarray:
+    """([z,] y, x, channel)."""
+    kind = format_of(files[0])
+    if kind == "text":
+        return _text_map(files[0], shapes[0] if shapes else None)[..., None]
+    if kind == "picture":
+        from warpmix.io.formats.imaging.pictures import palette_indices
+
+        if (indices := palette_indices(files[0])) is not None:
+            return indices[..., None]
+    arrays = arrays_in(files, _ACCEPTED)
+    if kind in IMAGING_FORMATS and arrays:
+        return _drawn_map(max(arrays, key=lambda array: math.prod(array.shape[:-1])))
 
     def is_map(array: Stored) -> bool:
-        return len(long_axes(array, 2)) == 2 or (is_picture and array.shape[:-3] in ((), (1,)))
+        return len(long_axes(array, ndim)) == ndim
 
     def fits(array: Stored) -> bool:
-        return is_map(array) and sorted(array.shape[axis] for axis in long_axes(array, 2)) == sorted(shape)
+        return sorted(array.shape[axis] for axis in long_axes(array, ndim)) in map(sorted, shapes)
 
     def is_named(array: Stored) -> bool:
-        return fits(array) and array.name in ("labels", "mask")
+        return (fits(array) if shapes else is_map(array)) and array.name in ("labels", "mask")
 
-    array = find_array(arrays, None, "a 2-D map (name it `labels` or `mask`)", is_named, fits, is_map)
-    order = list(range(len(array.shape)))[-3:] if is_picture else long_axes(array, 2)
+    array = find_array(arrays, None, f"a {ndim}-D map (name it `labels` or `mask`)", is_named, fits, is_map)
+    order = long_axes(array, ndim)
     if role_of(array.axes[order[0]]) == "x":
         order.reverse()
-    guards.PIXELS.check(array.shape[order[0]] * array.shape[order[1]])
-    return array.row_reader(order, float)(slice(0, array.shape[order[0]]))
+    guards.PIXELS.check(math.prod(array.shape))
+    return array.decoded(order, float)[..., None]
 
 
-def _text_map(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+def _drawn_map(array: Stored) -> np.ndarray:
+    """Transparent pixels are 0, unless transparency is all that draws the map."""
+    layout = layout_of(array, is_stack=False, volumes=None)
+    size = [array.shape[axis] for axis in layout.spatial]
+    guards.PIXELS.check(math.prod(size))
+    values = array.decoded(layout.order, float).reshape(*size, -1)
+    if (
+        array.attrs.get("white_is_zero") == 1
+    ):  # A scan. ImageJ's masks invert their grey levels only on screen.
+        return 1 - values
+    if channel_names(array, layout)[-1] != ALPHA:
+        return values
+    is_visible = values[..., -1:] > 0
+    colours = values[..., :-1] * is_visible
+    return colours if colours.any() or is_visible.all() else is_visible * 1.0
+
+
+def _text_map(path: Path, shape: tuple[int, ...] | None) -> np.ndarray:
     """Less any empty columns at the sides, and a row and a column that merely count."""
     values = parse_numbers(read_text(path).lower().replace("true", "1").replace("false", "0")).values
+    if shape is None:
+        return values
     while values.shape[1] > shape[1] and (empty := [c for c in (-1, 0) if np.isnan(values[:, c]).all()]):
         values = np.delete(values, empty[0], axis=1)
     if len(values) == shape[0] + 1 and (np.diff(values[0, -shape[1] :]) == 1).all():
@@ -72,11 +128,9 @@ def _text_map(path: Path, shape: tuple[int, ...]) -> np.ndarray:
     return values
 
 
-def _numbered(pixels: np.ndarray) -> np.ndarray:
-    if pixels.shape[2] in (2, 4):
-        colours, is_visible = pixels[..., :-1], pixels[..., -1:] > 0
-        pixels = colours * is_visible if (colours * is_visible).any() or is_visible.all() else is_visible * 1
+def _numbered(pixels: np.ndarray, colour_codes: bool) -> np.ndarray:
     if (pixels == pixels[..., :1]).all():
         return pixels[..., 0]
-    codes = np.ravel_multi_index(tuple(np.moveaxis(pixels, 2, 0)), (pixels.max() + 1,) * pixels.shape[2])
-    return np.searchsorted(np.union1d(codes, [0]), codes)
+    levels = max(256, pixels.max() + 1)
+    codes = np.ravel_multi_index(tuple(np.moveaxis(pixels, -1, 0)), (levels,) * pixels.shape[-1])
+    return codes if colour_codes else np.searchsorted(np.union1d(codes, [0]), codes)

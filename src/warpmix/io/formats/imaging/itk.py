@@ -1,0 +1,122 @@
+"""NRRD, MetaImage and DICOM, through SimpleITK."""
+
+import math
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from warpmix.errors import InputError
+from warpmix.geometry import RGB
+from warpmix.io import guards
+from warpmix.io.formats.file_array import Stored
+from warpmix.io.formats.imaging.orientation import upright
+from warpmix.io.sources import detached_data, format_of
+from warpmix.io.units import plain
+
+_READERS = {"nrrd": "NrrdImageIO", "metaimage": "MetaImageIO", "dicom": "GDCMImageIO"}
+_SERIES, _POSITION, _ECHO = "0020|000e", "0020|0032", "0018|0086"
+_PIXEL_SPACINGS = ("0028|0030", "0018|1164")
+_UNEVEN = 0.1
+"""Steps that a slice may lie from even spacing. Positions are rounded; a lost slice gives 0.25 or more."""
+
+
+def read_itk(path: Path) -> list[Stored]:
+    for file in detached_data(path):
+        if not file.is_file():
+            raise InputError(f"its data file {file.name} is missing; put it beside the header")
+    reader = _header(path)
+    return [_stored(reader, reader.GetSize(), _to_world(reader), [path])]
+
+
+def dicom_series(files: list[Path]) -> list[list[Path]]:
+    """The DICOM files of one folder, as the slices of each volume in order. Others stand alone."""
+    groups = defaultdict(list)
+    for file in files:
+        with guards.reading(file):
+            reader = _header(file)
+            to_world = _to_world(reader)
+        is_slice = reader.HasMetaDataKey(_POSITION) and reader.GetSize()[2] == 1
+        direction = tuple(np.round(reader.GetDirection(), 2))
+        key = (_tag(reader, _SERIES), _tag(reader, _ECHO), reader.GetSize(), direction) if is_slice else file
+        groups[key].append((to_world[:3, 0] @ to_world[:3, 3], file))
+    return [[file for _, file in sorted(group)] for group in groups.values()]
+
+
+def read_dicom_series(files: list[Path]) -> list[Stored]:
+    """`files` are in the order of their positions."""
+    readers = [_header(file) for file in files]
+    positions = np.array([reader.GetOrigin()[::-1] for reader in readers])
+    step = (positions[-1] - positions[0]) / (len(files) - 1)
+    even = positions[0] + np.outer(range(len(files)), step)
+    if not np.linalg.norm(positions - even, axis=1).max() < _UNEVEN * np.linalg.norm(step):
+        gaps = np.linalg.norm(np.diff(positions, axis=0), axis=1)
+        raise InputError(
+            f"the slices of its series are {gaps.min():.3g} to {gaps.max():.3g} mm apart; "
+            "add those that are missing, or keep one for each position"
+        )
+    to_world = _to_world(readers[0])
+    to_world[:3, 0] = step
+    return [_stored(readers[0], (*readers[0].GetSize()[:2], len(files)), to_world, files)]
+
+
+def _library() -> Any:
+    guards.require("SimpleITK", "volumes")
+    import SimpleITK
+
+    SimpleITK.ProcessObject.SetGlobalWarningDisplay(False)
+    return SimpleITK
+
+
+def _header(path: Path) -> Any:
+    reader = _library().ImageFileReader()
+    reader.SetImageIO(_READERS[format_of(path) or "dicom"])
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    return reader
+
+
+def _tag(reader: Any, key: str) -> str:
+    return reader.GetMetaData(key).strip() if reader.HasMetaDataKey(key) else ""
+
+
+def _to_world(reader: Any) -> np.ndarray:
+    """From (k, j, i) to (z, y, x)."""
+    ndim = reader.GetDimension()
+    spatial = slice(min(ndim, 3))
+    matrix = np.eye(4)
+    linear = np.reshape(reader.GetDirection(), (ndim, ndim)) * reader.GetSpacing()
+    matrix[spatial, spatial] = linear[spatial, spatial]
+    matrix[spatial, 3] = reader.GetOrigin()[spatial]
+    return matrix[np.ix_([2, 1, 0, 3], [2, 1, 0, 3])]
+
+
+def _stored(reader: Any, size: tuple[int, ...], to_world: np.ndarray, files: list[Path]) -> Stored:
+    sitk = _library()
+    width, height, depth, *others = (*size, 1)
+    shape = (math.prod(others), depth, height, width, reader.GetNumberOfComponents())
+    dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
+
+    def load(part: slice) -> np.ndarray:
+        guards.VALUES_AT_ONCE.check(math.prod(shape))
+        # File by file, since each slice has a slope of its own, and so a type of its own.
+        images = [sitk.ReadImage(str(file), imageIO=reader.GetImageIO()) for file in files]
+        return np.concatenate([sitk.GetArrayViewFromImage(image) for image in images]).reshape(shape)[part]
+
+    is_dicom = reader.GetImageIO() == _READERS["dicom"]
+    is_rgb = shape[-1] == len(RGB) and (is_dicom or dtype == np.uint8)
+    units = "mm"
+    if is_dicom and depth == 1 and not any(_tag(reader, key) for key in _PIXEL_SPACINGS):
+        units = ""
+    elif reader.GetImageIO() == _READERS["nrrd"]:
+        units = _nrrd_units(files[0]) or units
+    return upright(shape, dtype, load, to_world, RGB if is_rgb else None, units)
+
+
+def _nrrd_units(path: Path) -> str | None:
+    """ITK passes over them."""
+    with path.open("rb") as file:
+        match = re.search(r'(?m)^(?:space )?units: *"([^"]+)"', file.read(2**14).decode(errors="replace"))
+    return match and plain(match[1])

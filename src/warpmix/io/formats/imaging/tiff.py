@@ -1,0 +1,156 @@
+"""TIFF of one page or many. tifffile says which pages make a series, and what their axes are."""
+
+import math
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from tifffile import PHOTOMETRIC
+
+from warpmix.errors import InputError
+from warpmix.io import guards
+from warpmix.io.formats.file_array import Stored
+from warpmix.io.formats.imaging import tiff_metadata
+from warpmix.io.formats.imaging.orientation import Turn
+
+
+def read_tiff(path: Path) -> list[Stored]:
+    """An array (page axes…, y, x, sample) for each series. Thumbnails are passed over."""
+    file: Any
+    with tifffile.TiffFile(path, is_ome=False, is_mmstack=False, is_ndtiff=False) as file:
+        is_spread = tiff_metadata.lies_in_several_files(file.pages.first.description)
+        _refuse_cut_chain(file)
+    flags: dict[str, Any] = {"is_ome": False} if is_spread else {}
+    with tifffile.TiffFile(path, is_mmstack=False, is_ndtiff=False, **flags) as file:
+        arrays = [_stored(path, series) for series in _all_series(file)]
+    if is_spread:
+        arrays[0].attrs["notes"] = f"{path.name} is one of several files of an OME-TIFF; it alone was read."
+    return arrays
+
+
+@dataclass
+class Series:
+    file: Any
+    pages: list[Any]
+    shape: tuple[int, ...]
+    """Of the array of pages."""
+    letters: str
+    """tifffile's codes for the axes of `shape`, then for a page's rows, columns and samples."""
+    index: int = 0
+    name: str = ""
+    offset: int | None = None
+    """Where the values start, if they lie in one block."""
+    mask: Any = None
+
+    @property
+    def key(self) -> Any:
+        """The page whose tags hold for all."""
+        return self.pages[0].keyframe
+
+    @property
+    def turn(self) -> Turn:
+        return Turn.from_exif(self.key.tags.valueof("Orientation"))
+
+
+def _all_series(file: Any) -> list[Series]:
+    """Without metadata on several pages, each run of pages of one kind is a series."""
+    declared = [s for s in file.series if not (s.keyframe.is_reduced or s.keyframe.is_mask)]
+    is_plain = all(s.kind in ("generic", "uniform") for s in declared)
+    is_page_by_page = len(declared) > 1 and all(s.kind == "shaped" and len(s) == 1 for s in declared)
+    if not (is_plain or is_page_by_page):
+        return [_declared(file, series, index) for index, series in enumerate(declared)]
+    every_page = [page.aspage() for page in file.pages]
+    pages = [page for page in every_page if not (page.is_reduced or page.is_mask)]
+    masks = {page.shape: page for page in every_page if page.is_mask}
+    found = []
+    for _, group in groupby(pages, lambda page: (page.shape, page.dtype, page.photometric)):
+        run = list(group)
+        mask = masks.get((run[0].imagelength, run[0].imagewidth))
+        found.append(Series(file, run, (len(run),), "IYXS", name=f"page {run[0].index + 1}", mask=mask))
+    return found
+
+
+def _declared(file: Any, series: Any, index: int) -> Series:
+    key = series.keyframe
+    pages = list(series)
+    if any(page is None for page in pages):
+        raise InputError("some planes that its metadata lists are missing; export it again")
+    long = [(letter, n) for letter, n in zip(series.axes, series.shape, strict=True) if n > 1]
+    in_page = [letter for letter, n in zip(key.axes, key.shape, strict=True) if n > 1]
+    split = len(long) - len(in_page)
+    renamed = {own: letter for own, (letter, _) in zip(in_page, long[split:], strict=True)}
+    outer = long[:split] or [("I", 1)]
+    letters = "".join(letter for letter, _ in outer) + "".join(renamed.get(own, own) for own in "YXS")
+    name = series.name if series.kind == "ome" else f"page {key.index + 1}"
+    return Series(file, pages, tuple(n for _, n in outer), letters, index, name, series.dataoffset)
+
+
+def _refuse_cut_chain(file: Any) -> None:
+    """tifffile only logs that the next page lies beyond the file's end."""
+    file.filehandle.seek(file.pages.next_page_offset or 0)
+    if file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize):
+        raise InputError(f"the file is cut short after {len(file.pages)} pages; copy it again")
+
+
+def _stored(path: Path, series: Series) -> Stored:
+    key = series.key
+    guards.PIXELS.check(key.imagelength * key.imagewidth)
+    pages = [_Page(path, page, series.mask) for page in series.pages]
+    shape = (*series.shape, *pages[0].shape)
+    details = tiff_metadata.describe(path, series, shape)
+    if series.offset is not None and pages[0].is_plain and key.shaped[0] == 1:
+        return Stored.raw(series.name, path, series.offset, shape, pages[0].dtype, **details)
+    numbers = np.arange(len(pages)).reshape(series.shape)
+    outer = numbers.ndim
+
+    def take(axis: int, part: slice) -> np.ndarray:
+        chosen = numbers[(slice(None),) * axis + (part,)] if axis < outer else numbers
+        within = (0, slice(0, shape[outer])) if axis < outer else (axis - outer, part)
+        dtype = key.dtype if series.mask is None else np.result_type(key.dtype, np.float32)
+        result = np.empty((*shape[:axis], part.stop - part.start, *shape[axis + 1 :]), dtype)
+        for place, number in np.ndenumerate(chosen):
+            result[place] = pages[number].take(*within)
+        return result
+
+    chunks = (*[1] * outer, 1 if pages[0].is_plain else shape[outer], *shape[outer + 1 :])
+    return Stored(series.name, shape, key.dtype, take, chunks=chunks, **details)
+
+
+class _Page:
+    def __init__(self, path: Path, stored: Any, mask: Any) -> None:
+        self.path = path
+        self.stored = stored
+        self.mask = mask
+        key = stored.keyframe
+        self.dtype = key.parent.byteorder + key.dtype.char
+        self.turn = Turn.from_exif(key.tags.valueof("Orientation"))
+        self.is_cmyk = key.photometric == PHOTOMETRIC.SEPARATED and key.samplesperpixel == 4
+        self.is_plain = key.is_final and self.turn.is_identity and not self.is_cmyk and mask is None
+        size = self.turn.shape((key.imagelength, key.imagewidth))
+        self.shape = (*size, 3 if self.is_cmyk else key.samplesperpixel)
+
+    def take(self, axis: int, part: slice) -> np.ndarray:
+        """A slice of the page (y, x, sample); only that is read if the page is not compressed."""
+        if not self.is_plain:
+            return self._decoded()[(slice(None),) * axis + (part,)]
+        has_planes = self.stored.keyframe.shaped[0] > 1
+        shape = (self.shape[2], *self.shape[:2]) if has_planes else self.shape
+        raw = Stored.raw("", self.path, self.stored.dataoffsets[0], shape, self.dtype)
+        return np.moveaxis(raw.take((axis + 1) % 3, part), 0, 2) if has_planes else raw.take(axis, part)
+
+    def _decoded(self) -> np.ndarray:
+        guards.VALUES_AT_ONCE.check(math.prod(self.shape))
+        with closing(self.stored.parent.filehandle) as handle:
+            handle.open()
+            planes = self.stored.asarray(squeeze=False, maxworkers=1)[:, 0]
+            is_shown = None if self.mask is None else self.mask.asarray(maxworkers=1)
+        values = np.moveaxis(planes, 0, 2).reshape(*planes.shape[1:3], -1)
+        if self.is_cmyk:
+            values = np.rint(~values[..., :3] / np.iinfo(values.dtype).max * ~values[..., 3:])
+        if is_shown is not None:
+            values = np.where(is_shown[..., None], values, np.float32("nan"))
+        return self.turn.apply(values)
