@@ -90,6 +90,8 @@ def read_images(
         {"variable": variable, "volumes": volumes, "pixel_size": pixel_size, "max_side": max_side}
     )
     mask = None if mask is None else existing(mask)
+    if volumes is None and like is not None and "z" in like.dims:
+        volumes = True
     with guards.reading(path):
         others = (*leave_out, *([mask] if mask else []))
         images = _open(path, variable, volumes, others, has_table=classes is not None)
