@@ -14,4 +14,4 @@ rule all:
     default_target: True
     input:
         rules.write_index.output,
-        list(exports_and_stages()),
+        [PLAN.file(output) for dataset in CONFIG.datasets for output in wanted(dataset)],

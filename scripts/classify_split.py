@@ -2,7 +2,8 @@ from warpmix.pipeline.job import Job
 from warpmix.settings.classification import Classification
 from warpmix.warp.learning.evaluation import classify_split
 
-with Job(snakemake) as job:
+
+def run(job: Job) -> None:
     classification = Classification.parse(job.settings["classification"])
     split = int(job.wildcards.part) - 1
     job.write(classify_split(job.read("images")["images"], split, classification, job.settings["seed"]))

@@ -1,8 +1,9 @@
-from warpmix.pipeline.job import Job
 from warpmix.io.read.cube_maps import read_map
 from warpmix.mixture.describe.interpretation import describe_classes
+from warpmix.pipeline.job import Job
 
-with Job(snakemake) as job:
+
+def run(job: Job) -> None:
     cube = job.read("cube")["cube"]
     reference = job.settings["reference"] and read_map(job.settings["reference"], cube.shape)
     job.write(describe_classes(cube, job.read("preprocessed"), job.read("selection"), reference))

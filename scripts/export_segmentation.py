@@ -1,5 +1,6 @@
-from warpmix.pipeline.job import Job
 from warpmix.io.export.segmentation import export_segmentation
+from warpmix.pipeline.job import Job
 
-with Job(snakemake) as job:
-    export_segmentation(job.read("segmentation"), job.output.folder)
+
+def run(job: Job) -> None:
+    export_segmentation(job.read("segmentation"), job.folder / "exports")

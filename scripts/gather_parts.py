@@ -1,11 +1,7 @@
-import shutil
-
+from warpmix.pipeline.groups import gather
 from warpmix.pipeline.job import Job
 
-with Job(snakemake) as job:
-    if len(job.input.parts) == 1:  # The usual case need not wait for xarray to load.
-        shutil.copyfile(job.input.parts[0], job.output.result)
-    else:
-        from warpmix.pipeline.groups import gather
 
-        job.write(gather(job.read_all("parts")))
+def run(job: Job) -> None:
+    parts = job.read_all("parts")
+    job.write(gather(parts) if len(parts) > 1 else parts[0])

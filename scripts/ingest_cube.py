@@ -1,6 +1,7 @@
-from warpmix.pipeline.job import Job
 from warpmix.io.read.cubes import read_cube
+from warpmix.pipeline.job import Job
 
-with Job(snakemake) as job:
+
+def run(job: Job) -> None:
     cube = read_cube(job.settings["cube"], **job.settings_without("cube"))
     job.write(cube.to_dataset().assign_attrs(title="The cube, as read"))

@@ -1,9 +1,10 @@
-from warpmix.pipeline.job import Job
 from warpmix.io.export.image_tables import export_image_table
 from warpmix.io.read.images import read_images
+from warpmix.pipeline.job import Job
 from warpmix.warp.learning.evaluation import label_images
 
-with Job(snakemake) as job:
+
+def run(job: Job) -> None:
     images = job.read("images")["images"]
     others = read_images(job.settings["apply_to"], variable=job.settings["variable"], like=images)
     predictions = label_images(images, others, job.settings["seed"])

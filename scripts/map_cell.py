@@ -1,10 +1,11 @@
-from warpmix.pipeline.job import Job
 from warpmix.mixture.select.sweep import map_of_cell
+from warpmix.pipeline.job import Job
 from warpmix.plots.maps import plot_label_map
 from warpmix.plots.style import new_figure
 from warpmix.settings.cubes import Sweep
 
-with Job(snakemake) as job:
+
+def run(job: Job) -> None:
     k, structure, penalty = int(job.wildcards.k), job.wildcards.structure, float(job.wildcards.penalty)
     sweep = Sweep.parse(job.settings["sweep"])
     cell = map_of_cell(job.read("features"), job.read("block"), k, structure, penalty, sweep)

@@ -1,9 +1,10 @@
-from warpmix.pipeline.job import Job
 from warpmix.io.read.cube_maps import read_map
 from warpmix.mixture.preprocess.stage import preprocess
+from warpmix.pipeline.job import Job
 from warpmix.settings.preprocessing import Preprocessing
 
-with Job(snakemake) as job:
+
+def run(job: Job) -> None:
     cube = job.read("cube")["cube"]
     mask = job.settings["mask"] and read_map(job.settings["mask"], cube.shape)
     job.write(preprocess(cube, Preprocessing.parse(job.settings["preprocessing"]), mask))

@@ -1,7 +1,8 @@
-from warpmix.pipeline.job import Job
 from warpmix.mixture.reduce.features import reduce_cube
+from warpmix.pipeline.job import Job
 from warpmix.settings.cubes import Reduction
 
-with Job(snakemake) as job:
+
+def run(job: Job) -> None:
     reduction = Reduction.parse(job.settings["reduction"])
     job.write(reduce_cube(job.read("preprocessed"), reduction, job.settings["seed"]))

@@ -3,7 +3,8 @@ from pathlib import Path
 from warpmix.pipeline.job import Job
 from warpmix.plots.pages.cube_report import write_cube_report
 
-with Job(snakemake) as job:
-    results = {f"applied/{Path(file).parent.name}": job.open(file) for file in job.input.others}
+
+def run(job: Job) -> None:
+    results = {f"applied/{Path(file).parent.name}": job.open(file) for file in job.input["others"]}
     results["segmentation"] = job.read("segmentation")
-    write_cube_report(job.name, results, job.settings, Path(job.output.page).parent)
+    write_cube_report(job.name, results, job.settings, job.folder)

@@ -1,7 +1,7 @@
 from importlib import import_module
-from pathlib import Path
 
 from warpmix.pipeline.job import Job
 
-with Job(snakemake) as job:
-    import_module(f"warpmix.experiments.{job.wildcards.experiment}").run(Path(job.output.folder))
+
+def run(job: Job) -> None:
+    import_module(f"warpmix.experiments.{job.wildcards.experiment}").run(job.output.captions.parent)

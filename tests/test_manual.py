@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from warpmix.cli import parse_arguments
+from warpmix.cli import dataset_of, parse_arguments
 from warpmix.settings.config import Config
 
 ROOT = Path(__file__).parents[1]
@@ -52,7 +52,7 @@ def test_commands_make_valid_configs():
     commands = re.findall(r"warpmix ((?:template|segment) .*)", text)
     assert commands
     for command in commands:
-        dataset, _, _ = parse_arguments(shlex.split(command, comments=True))
+        dataset = dataset_of(parse_arguments(shlex.split(command, comments=True)))
         Config.parse({"datasets": [dataset]})
 
 

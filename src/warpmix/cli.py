@@ -1,62 +1,73 @@
 """The `warpmix` command: it writes a config and runs the bundled workflow."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from warpmix import __version__
-from warpmix.errors import InputError
-from warpmix.pipeline.launch import run_on_dataset, run_snakemake
-from warpmix.settings.base import merged
-from warpmix.settings.config import name_after
-
-PATH_KEYS = ("images", "cube", "mask", "classes", "reference", "apply_to")
+from warpmix.errors import PREFIX, InputError
+from warpmix.pipeline.worker import start_worker
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """The rest of the package is imported late, so that the worker warms up meanwhile."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    gc.set_threshold(1_000_000)  # Importing makes many objects and no garbage.
     try:
         if arguments[:1] == ["run"] and arguments[1:] not in (["-h"], ["--help"], ["--version"]):
-            return run_snakemake(arguments[1:])
-        return run_on_dataset(*parse_arguments(arguments))
+            from warpmix.pipeline.launch import run_snakemake
+
+            run_snakemake(arguments[1:])
+        options = parse_arguments(arguments)
+        start_worker(["images" if "images" in options else "cube"])
+        from warpmix.pipeline.launch import run_on_dataset
+
+        return run_on_dataset(dataset_of(options), options.output, options.cores, options.profile)
     except (InputError, OSError) as error:
-        print(f"warpmix: {error}", file=sys.stderr)
+        print(f"{PREFIX}{error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("warpmix: stopped; the same command goes on from here", file=sys.stderr)
+        print(f"{PREFIX}stopped; the same command goes on from here", file=sys.stderr)
         return 130
+    finally:
+        gc.freeze()  # Spares the interpreter a search of every library as it ends.
 
 
-def parse_arguments(arguments: Sequence[str]) -> tuple[dict[str, Any], Path, list[str]]:
-    """The data set, the output folder and Snakemake's options."""
-    options = vars(_parser().parse_args(arguments))
-    output, cores, profile = options.pop("output"), options.pop("cores"), options.pop("profile")
-    return _dataset(options), output, ["--profile", profile] if profile else ["--cores", cores]
+def parse_arguments(arguments: Sequence[str]) -> argparse.Namespace:
+    return _parser().parse_args(arguments)
 
 
-def _dataset(options: dict[str, Any]) -> dict[str, Any]:
-    """The config's entry. Its paths are absolute, since the workflow runs in the output folder."""
-    dataset = {key: value for key, value in options.items() if value is not None and key != "set"}
-    for setting in options["set"]:
+def dataset_of(options: argparse.Namespace) -> dict[str, Any]:
+    """The config's entry. Its paths are absolute, since the workflow runs in another folder."""
+    from warpmix.settings.base import merged
+    from warpmix.settings.config import name_after, parse_dataset
+    from warpmix.settings.paths import with_absolute_sources
+
+    given = {key: value for key, value in vars(options).items() if value is not None}
+    dataset = {key: value for key, value in given.items() if key not in ("set", "output", "cores", "profile")}
+    for setting in options.set:
         dataset = merged(dataset, setting)
-    dataset |= {key: _absolute(dataset[key]) for key in PATH_KEYS if key in dataset}
-    return {"name": name_after(dataset.get("images") or dataset["cube"]), **dataset}
+    source = dataset.get("images", dataset.get("cube"))
+    dataset = {"name": name_after(os.path.abspath(source) if Path(source).exists() else source), **dataset}  # noqa: PTH100
+    return with_absolute_sources(dataset, parse_dataset(dataset).model_dump())
 
 
-def _absolute(source: Any) -> Any:
-    if isinstance(source, list):
-        return [_absolute(item) for item in source]
-    is_path = isinstance(source, str) and not source.startswith("example:")
-    return os.path.abspath(Path(source).expanduser()) if is_path else source  # noqa: PTH100
+def _cores(text: str) -> int:
+    if text != "all" and not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"write a number or `all`, not {text!r}")
+    from warpmix.parallel import core_count
+
+    return core_count() if text == "all" else int(text)
 
 
 def _setting(text: str) -> dict[str, Any]:
     """`sweep.proportions=quadtree` as nested keys."""
+    import yaml
+
     keys, equals, written = text.partition("=")
     try:
         value = yaml.safe_load(written)
@@ -131,5 +142,5 @@ def _add_common_options(parser: argparse.ArgumentParser) -> None:
     add("--mask", metavar="FILE", help="an image that is zero where pixels are to be left out")
     add("--variable", metavar="NAME", help="the array to read, in a file that holds several")
     add("--set", type=_setting, action="append", default=[], metavar="KEY=VALUE", help="any other config key")
-    add("-c", "--cores", default="all", metavar="N", help="cores to use (all)")
+    add("-c", "--cores", type=_cores, default="all", metavar="N", help="cores to use (all)")
     add("--profile", help="submit to a cluster: slurm, generic, or the folder of a Snakemake profile")

@@ -17,11 +17,14 @@ Result = TypeVar("Result")
 _this_thread = threading.local()
 
 
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def thread_count() -> int:
     """`OMP_NUM_THREADS`, which Snakemake and Slurm set for a job, or else every core that we may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()  # It may list nested levels.
-    return int(outermost) if outermost.isdecimal() and int(outermost) else cores
+    return int(outermost) if outermost.isdecimal() and int(outermost) else core_count()
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:

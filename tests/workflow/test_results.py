@@ -38,7 +38,7 @@ def test_every_file_explains_itself(finished):
     for file in finished.results.rglob("*.nc"):
         with xr.open_dataset(file) as result:
             assert result.attrs["title"], file
-            assert result.attrs["format_version"] == 1
+            assert result.attrs["format_version"] == 2
             assert json.loads(result.attrs["settings"]).keys() & {"images", "cube"}, file
             assert [name for name in result if "long_name" not in result[name].attrs] == [], file
 

@@ -3,10 +3,32 @@
 from warpmix.settings.reading import CubeReading
 
 
+def blocks_of(wildcards):
+    return list(map(block, DATASETS[wildcards.name].blocks()))
+
+
+def block_of_cell(wildcards):
+    size = DATASETS[wildcards.name].block_size
+    first = int(wildcards.k) - (int(wildcards.k) - 1) % size
+    return block(range(first, first + size))
+
+
+def block(ks):
+    return made_by("sweep_block", first=f"{ks[0]:02}", last=f"{ks[-1]:02}")
+
+
+def cube_to_label(wildcards):
+    return DATASETS[wildcards.name].other_cubes()[wildcards.other]
+
+
+def other_maps(wildcards):
+    return [made_by("apply_model", other=other) for other in DATASETS[wildcards.name].other_cubes()]
+
+
 rule ingest_cube:
     """Read a cube, with its spectral axis and positions."""
     input:
-        ORIGIN,
+        keyed("ingest_cube"),
     output:
         result="<results>/{name}/cube.nc",
     log:
@@ -21,16 +43,16 @@ rule ingest_cube:
         runtime=minutes(per_gb=10, size=source_megabytes),
     params:
         settings=settings_for("cube", *CubeReading.model_fields),
-        files=files_for("cube"),
-        code=code_of("ingest_cube"),
-    script:
-        "../../scripts/ingest_cube.py"
+        origin=origin,
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule preprocess_cube:
     """Mark missing data, and run the preprocessing steps."""
     input:
-        cube=rules.ingest_cube.output.result,
+        keyed("preprocess_cube", cube=made_by("ingest_cube")),
     output:
         result="<results>/{name}/preprocessed.nc",
     log:
@@ -43,16 +65,15 @@ rule preprocess_cube:
         runtime=minutes(per_gb=30),
     params:
         settings=settings_for("preprocessing", "mask"),
-        files=files_for("mask"),
-        code=code_of("preprocess_cube"),
-    script:
-        "../../scripts/preprocess_cube.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule reduce_cube:
     """Turn each spectrum into a few features."""
     input:
-        preprocessed=rules.preprocess_cube.output.result,
+        keyed("reduce_cube", preprocessed=made_by("preprocess_cube")),
     output:
         result="<results>/{name}/features.nc",
     log:
@@ -65,15 +86,15 @@ rule reduce_cube:
         runtime=minutes(per_gb=10),
     params:
         settings=settings_for("reduction", "seed"),
-        code=code_of("reduce_cube"),
-    script:
-        "../../scripts/reduce_cube.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule sweep_block:
     """Fit every structure and penalty for a block of K."""
     input:
-        features=rules.reduce_cube.output.result,
+        keyed("sweep_block", features=made_by("reduce_cube")),
     output:
         result="<results>/{name}/sweep/K{first}-{last}.nc",
     log:
@@ -90,16 +111,15 @@ rule sweep_block:
         runtime=minutes(per_gb=2000),
     params:
         settings=settings_for("sweep", "seed"),
-        code=code_of("sweep_block"),
-    script:
-        "../../scripts/sweep_block.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule select_model:
     """Finish the contenders, choose one, and keep the best map for every K."""
     input:
-        features=rules.reduce_cube.output.result,
-        blocks=blocks_of,
+        keyed("select_model", features=made_by("reduce_cube"), blocks=blocks_of),
     output:
         result="<results>/{name}/selection.nc",
     log:
@@ -112,17 +132,20 @@ rule select_model:
         runtime=minutes(per_gb=2000),
     params:
         settings=settings_for("n_classes", "sweep", "selection"),
-        code=code_of("select_model"),
-    script:
-        "../../scripts/select_model.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule describe_classes:
     """Add each class's area, spectrum and distinctive bands."""
     input:
-        cube=rules.ingest_cube.output.result,
-        preprocessed=rules.preprocess_cube.output.result,
-        selection=rules.select_model.output.result,
+        keyed(
+            "describe_classes",
+            cube=made_by("ingest_cube"),
+            preprocessed=made_by("preprocess_cube"),
+            selection=made_by("select_model"),
+        ),
     output:
         result="<results>/{name}/segmentation.nc",
     log:
@@ -135,18 +158,17 @@ rule describe_classes:
         runtime=minutes(per_gb=5),
     params:
         settings=settings_for("reference"),
-        files=files_for("reference"),
-        code=code_of("describe_classes"),
-    script:
-        "../../scripts/describe_classes.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule export_segmentation:
     """Write the map and the class spectra in everyday formats."""
     input:
-        segmentation=rules.describe_classes.output.result,
+        keyed("export_segmentation", segmentation=made_by("describe_classes")),
     output:
-        folder=directory("<results>/{name}/exports"),
+        labels="<results>/{name}/exports/labels.tif",
     log:
         "<results>/{name}/logs/export_segmentation.log",
     wildcard_constraints:
@@ -159,18 +181,17 @@ rule export_segmentation:
         mem_mb=memory(per_mb=2),
         runtime=minutes(),
     params:
-        code=code_of("export_segmentation"),
-    script:
-        "../../scripts/export_segmentation.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule apply_model:
     """Label another cube with this one's preprocessing and classes."""
     input:
-        segmentation=rules.describe_classes.output.result,
+        keyed("apply_model", segmentation=made_by("describe_classes")),
     output:
         result="<results>/{name}/applied/{other}/segmentation.nc",
-        folder=directory("<results>/{name}/applied/{other}/exports"),
     log:
         "<results>/{name}/logs/apply_model-{other}.log",
     wildcard_constraints:
@@ -184,17 +205,15 @@ rule apply_model:
     params:
         settings=settings_for(*CubeReading.model_fields),
         cube=cube_to_label,
-        files=lambda wildcards: provenance.fingerprint([cube_to_label(wildcards)]),
-        code=code_of("apply_model"),
-    script:
-        "../../scripts/apply_model.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule map_cell:
     """Draw one cell of the sweep, such as cells/K6_VVV_0.nc, as a map."""
     input:
-        features=rules.reduce_cube.output.result,
-        block=block_of_cell,
+        keyed("map_cell", features=made_by("reduce_cube"), block=block_of_cell),
     output:
         result="<results>/{name}/cells/K{k}_{structure}_{penalty}.nc",
         picture="<results>/{name}/cells/K{k}_{structure}_{penalty}.png",
@@ -212,6 +231,6 @@ rule map_cell:
         runtime=minutes(per_gb=100),
     params:
         settings=settings_for("sweep"),
-        code=code_of("map_cell"),
-    script:
-        "../../scripts/map_cell.py"
+        command=command,
+    shell:
+        "{params.command}"

@@ -1,28 +1,36 @@
 # The experiments of the two sources that are more than one data set's report.
 
+from warpmix.digests import PACKAGE, code_digest
+
 EXPERIMENTS = ["deformations", "digit_means", "face_means", "phantom_means", "digit_clusters"]
 STUDIES = ["consistency", "oracle"]
 VARNISHES = expand("varnish_{scans}{method}", scans=[64, 8, 1], method=["_plain", "_paper", ""])
 
-COMPARISONS = ["varnish"] if DATASETS.keys() >= set(VARNISHES) else []
-GALLERIES = expand(
-    "<results>/experiments/{experiment}",
-    experiment=EXPERIMENTS + COMPARISONS if CONFIG.experiments else [],
-)
+GALLERIES = []
+if CONFIG.experiments:
+    GALLERIES += [
+        made_by("run_experiment", "captions", shelf="experiments", experiment=each) for each in EXPERIMENTS
+    ]
+    if DATASETS.keys() >= set(VARNISHES):
+        GALLERIES.append(made_by("compare_varnishes", "captions"))
+
+
+def code_of_experiment(wildcards):
+    return code_digest(PACKAGE / "experiments" / f"{wildcards.experiment}.py")
 
 
 rule studies:
     """Check the two sources' theorems by simulation."""
     input:
-        expand("<results>/studies/{experiment}", experiment=STUDIES),
+        expand("<results>/studies/{experiment}/captions.json", experiment=STUDIES),
 
 
 rule run_experiment:
     """Draw the figures of one experiment or study."""
     input:
-        ORIGIN,
+        keyed("run_experiment"),
     output:
-        folder=directory("<results>/{shelf}/{experiment}"),
+        captions="<results>/{shelf}/{experiment}/captions.json",
     log:
         "<results>/{shelf}/logs/{experiment}.log",
     wildcard_constraints:
@@ -36,16 +44,19 @@ rule run_experiment:
         runtime=minutes(),
     params:
         code=code_of_experiment,
-    script:
-        "../../scripts/run_experiment.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule compare_varnishes:
     """Set the plain mixture, the quadtree and the default side by side, as on the slides."""
     input:
-        segmentations=expand(rules.describe_classes.output.result, name=VARNISHES),
+        keyed(
+            "compare_varnishes", segmentations=[made_by("describe_classes", name=name) for name in VARNISHES]
+        ),
     output:
-        folder=directory("<results>/experiments/varnish"),
+        captions="<results>/experiments/varnish/captions.json",
     log:
         "<results>/experiments/logs/varnish.log",
     localrule: True
@@ -56,6 +67,6 @@ rule compare_varnishes:
         mem_mb=memory(),
         runtime=minutes(),
     params:
-        code=code_of("compare_varnishes"),
-    script:
-        "../../scripts/compare_varnishes.py"
+        command=command,
+    shell:
+        "{params.command}"

@@ -1,12 +1,56 @@
 # Many images of one thing, to a template, clusters and a classifier.
 
+import json
+from functools import cache
+
+from warpmix.pipeline.parts import share_out
 from warpmix.settings.reading import ImageReading
+
+
+def images_of(wildcards):
+    return made_by("simulate_images" if DATASETS[wildcards.name].simulate else "ingest_images")
+
+
+def gathered(stage, **wildcards):
+    return made_by("gather_parts", stage=stage, **wildcards)
+
+
+@cache
+def pixels_by_class(name):
+    """Known only once the images have been read."""
+    if DATASETS[name].simulate:
+        return {"": 0}
+    ingest = PLAN.step("ingest_images", {"name": name})
+    listing = Path(PLAN.outputs(ingest)["classes"])
+    if not (PLAN.is_current(ingest) and listing.exists()):
+        checkpoints.ingest_images.get(name=name)
+    return json.loads(listing.read_bytes())
+
+
+def parts_of_stage(wildcards):
+    makers = {
+        "direct_mean": "compute_direct_mean",
+        "template": "estimate_template",
+        "clusters": "cluster_images",
+    }
+    parts = share_out(pixels_by_class(wildcards.name), DATASETS[wildcards.name].classes_per_job)
+    return [made_by(makers[wildcards.stage], part=part) for part in range(1, len(parts) + 1)]
+
+
+def splits_of(wildcards):
+    n_splits = DATASETS[wildcards.name].classification.n_splits
+    return [made_by("classify_split", part=part) for part in range(1, n_splits + 1)]
+
+
+def classification_of(wildcards):
+    has_classes = len(pixels_by_class(wildcards.name).keys() - {""}) > 1
+    return made_by("summarise_splits") if DATASETS[wildcards.name].classification and has_classes else None
 
 
 checkpoint ingest_images:
     """Read a folder, a stack file or an example onto one grid."""
     input:
-        ORIGIN,
+        keyed("ingest_images"),
     output:
         result="<results>/{name}/images.nc",
         classes="<results>/{name}/parts/classes.json",
@@ -22,16 +66,16 @@ checkpoint ingest_images:
         runtime=minutes(per_gb=60, size=source_megabytes),
     params:
         settings=settings_for("images", "mask", *ImageReading.model_fields),
-        files=files_for("images", "mask", "classes"),
-        code=code_of("ingest_images"),
-    script:
-        "../../scripts/ingest_images.py"
+        origin=origin,
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule simulate_images:
     """Draw noisy random warps of the first image."""
     input:
-        images=rules.ingest_images.output.result,
+        keyed("simulate_images", images=made_by("ingest_images")),
     output:
         result="<results>/{name}/simulated.nc",
     log:
@@ -44,15 +88,15 @@ rule simulate_images:
         runtime=minutes(per_gb=1000),
     params:
         settings=settings_for("simulate", "seed"),
-        code=code_of("simulate_images"),
-    script:
-        "../../scripts/simulate_images.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule compute_direct_mean:
     """Align the images of some classes to their own mean."""
     input:
-        images=images_of,
+        keyed("compute_direct_mean", images=images_of),
     output:
         result="<results>/{name}/parts/direct_mean-{part}.nc",
     log:
@@ -65,16 +109,15 @@ rule compute_direct_mean:
         runtime=minutes(per_gb=60),
     params:
         settings=settings_for("matching", "per_class", "classes_per_job"),
-        code=code_of("compute_direct_mean"),
-    script:
-        "../../scripts/compute_direct_mean.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule estimate_template:
     """Refine those means into templates, with each image's warp and the modes of variation."""
     input:
-        images=images_of,
-        start=rules.compute_direct_mean.output.result,
+        keyed("estimate_template", images=images_of, start=made_by("compute_direct_mean")),
     output:
         result="<results>/{name}/parts/template-{part}.nc",
     log:
@@ -87,15 +130,15 @@ rule estimate_template:
         runtime=minutes(per_gb=60),
     params:
         settings=settings_for("matching", "template", "per_class", "classes_per_job"),
-        code=code_of("estimate_template"),
-    script:
-        "../../scripts/estimate_template.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule cluster_images:
     """Split each of some classes by k-means under the warping distance."""
     input:
-        images=images_of,
+        keyed("cluster_images", images=images_of),
     output:
         result="<results>/{name}/parts/clusters-{part}.nc",
     log:
@@ -108,15 +151,15 @@ rule cluster_images:
         runtime=minutes(per_gb=600),
     params:
         settings=settings_for("n_clusters", "matching", "template", "seed", "per_class", "classes_per_job"),
-        code=code_of("cluster_images"),
-    script:
-        "../../scripts/cluster_images.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule gather_parts:
     """Join what the jobs of one stage found for their classes."""
     input:
-        parts=parts_of_stage,
+        keyed("gather_parts", parts=parts_of_stage),
     output:
         result="<results>/{name}/{stage}.nc",
     log:
@@ -131,19 +174,17 @@ rule gather_parts:
         mem_mb=memory(per_mb=3),
         runtime=minutes(),
     params:
-        code=code_of("gather_parts"),
-    script:
-        "../../scripts/gather_parts.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule export_images:
     """Align the images, and write them and the templates in everyday formats."""
     input:
-        images=images_of,
-        template="<results>/{name}/template.nc",
+        keyed("export_images", images=images_of, template=gathered("template")),
     output:
         result="<results>/{name}/aligned.nc",
-        folder=directory("<results>/{name}/exports"),
     log:
         "<results>/{name}/logs/export_images.log",
     wildcard_constraints:
@@ -155,15 +196,15 @@ rule export_images:
         mem_mb=memory(per_mb=2),
         runtime=minutes(per_gb=30),
     params:
-        code=code_of("export_images"),
-    script:
-        "../../scripts/export_images.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule export_clusters:
     """Write each image's cluster as a table."""
     input:
-        clusters="<results>/{name}/clusters.nc",
+        keyed("export_clusters", clusters=gathered("clusters")),
     output:
         table="<results>/{name}/clusters.csv",
     log:
@@ -176,15 +217,15 @@ rule export_clusters:
         mem_mb=memory(),
         runtime=minutes(),
     params:
-        code=code_of("export_clusters"),
-    script:
-        "../../scripts/export_clusters.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule classify_split:
     """Train and test every classifier on one split."""
     input:
-        images=images_of,
+        keyed("classify_split", images=images_of),
     output:
         result="<results>/{name}/parts/classification-{part}.nc",
     log:
@@ -197,15 +238,15 @@ rule classify_split:
         runtime=minutes(per_gb=600),
     params:
         settings=settings_for("classification", "seed"),
-        code=code_of("classify_split"),
-    script:
-        "../../scripts/classify_split.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule summarise_splits:
     """Give each classifier's error over the splits."""
     input:
-        splits=splits_of,
+        keyed("summarise_splits", splits=splits_of),
     output:
         result="<results>/{name}/classification.nc",
         table="<results>/{name}/classification.csv",
@@ -219,15 +260,15 @@ rule summarise_splits:
         mem_mb=memory(),
         runtime=minutes(),
     params:
-        code=code_of("summarise_splits"),
-    script:
-        "../../scripts/summarise_splits.py"
+        command=command,
+    shell:
+        "{params.command}"
 
 
 rule label_images:
     """Label new images with the default classifier."""
     input:
-        images=images_of,
+        keyed("label_images", images=images_of),
     output:
         result="<results>/{name}/predictions.nc",
         table="<results>/{name}/predictions.csv",
@@ -241,7 +282,6 @@ rule label_images:
         runtime=minutes(per_gb=600),
     params:
         settings=settings_for("apply_to", "variable", "seed"),
-        files=files_for("apply_to"),
-        code=code_of("label_images"),
-    script:
-        "../../scripts/label_images.py"
+        command=command,
+    shell:
+        "{params.command}"

@@ -1,6 +1,7 @@
 """The README's two pictures: one of each job, made from the examples on default settings."""
 
 import io
+import json
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -23,6 +24,8 @@ def run(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     _save_small(_template(), folder / "template.png", "L")
     _save_small(_segmentation(), folder / "segmentation.png", "RGB")
+    captions = {"template": "A template", "segmentation": "A segmentation"}
+    (folder / "captions.json").write_text(json.dumps(captions))
 
 
 def _template() -> Figure:

@@ -13,7 +13,7 @@ from warpmix import __version__
 from warpmix.errors import InputError
 from warpmix.lazy import BLOCK_VALUES, row_blocks
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @contextmanager

@@ -36,7 +36,10 @@ IMAGING_FORMATS = ("picture", "tiff", "nifti", "nrrd", "metaimage", "dicom")
 _IMAGE_ENDINGS = (*(suffix for name in IMAGING_FORMATS for suffix in _SUFFIXES[name].split()), ".nii.gz")
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
 _ENVI_DATA = ("", ".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".bin", ".cube", ".envi", ".hyspex")
-_SIGN_OF_RESULTS = ".warpmix-lock"
+LOCK_FILE = ".warpmix-lock"
+"""Marks a folder that holds the result folders of data sets."""
+HIDDEN_FOLDER = ".warpmix"
+"""Holds the records of a folder's results."""
 
 
 def example_name(source: str | Path, known: tuple[str, ...]) -> str | None:
@@ -175,13 +178,16 @@ def _images_below(folder: Path, ancestors: set[Path]) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"{folder} cannot be listed ({error.strerror}); check its permissions") from None
     names = {entry.name for entry in entries}
-    is_ours = _SIGN_OF_RESULTS in names or ("logs" in names and (folder.parent / _SIGN_OF_RESULTS).exists())
-    if ancestors and (is_ours or folder.resolve() in ancestors):
+    if folder.resolve() in ancestors:
         return
+    # Our pictures lie only in the sub-folders of a data set's results, so that the user's own are read.
+    is_marked = HIDDEN_FOLDER in names or ("logs" in names and (folder.parent / LOCK_FILE).exists())
+    holds_results = bool(ancestors) and is_marked and LOCK_FILE not in names
     for entry in entries:
         if entry.name.startswith((".", "__MACOSX", "@eaDir")):
             continue
         if entry.is_dir():
-            yield from _images_below(folder / entry.name, ancestors | {folder.resolve()})
+            if not holds_results:
+                yield from _images_below(folder / entry.name, ancestors | {folder.resolve()})
         elif entry.name.lower().endswith(_IMAGE_ENDINGS) or _is_bare_dicom(folder / entry.name):
             yield folder / entry.name

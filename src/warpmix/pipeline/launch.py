@@ -1,120 +1,117 @@
 """Start the bundled workflow, for the command line."""
 
 import os
-import re
-import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
+from tempfile import NamedTemporaryFile, TemporaryDirectory
 from typing import Any, NoReturn
 
+import platformdirs
 import yaml
-from platformdirs import user_cache_path
 
-from warpmix.digests import PACKAGE
-from warpmix.errors import InputError
-from warpmix.io.sources import source_files
-from warpmix.pipeline.lifecycle import LOCK_FILE, PREFIX, findings
-from warpmix.pipeline.provenance import check_sources
+from warpmix._jit.cache import is_usable
+from warpmix.digests import WORKFLOW
+from warpmix.pipeline.lifecycle import check_room, findings
+from warpmix.pipeline.records.ledger import Ledger, Record
+from warpmix.pipeline.records.sources import check_sources
+from warpmix.pipeline.records.unrecorded import CONFIG_HEADER
+from warpmix.pipeline.terminal import steps_only
 from warpmix.settings.config import Config
 
-# A wheel carries the workflow inside the package; a checkout has it at its root.
-WORKFLOW = PACKAGE.parents[1] if PACKAGE.parent.name == "src" else PACKAGE / "bundled"
-HEADER = "# Written by the warpmix command.\n"
+SNAKEFILE = WORKFLOW / "Snakefile"
 
 
 def run_snakemake(options: Sequence[str]) -> NoReturn:
-    """Become Snakemake, on all cores unless the options say where to run."""
+    """Be Snakemake, on all cores unless the options say where to run."""
+    from snakemake.cli import main
+
+    options = [word for option in options for word in _split_profile(option)]
     is_placed = any(option.split("=")[0] in ("--profile", "--executor", "-e") for option in options)
+    options = [
+        find_profile(option) if before == "--profile" else option
+        for before, option in pairwise(["", *options])
+    ]
+    check_room(Path.cwd())
     _provide_cache(Path.cwd())
-    os.execv(sys.executable, _command([*([] if is_placed else ["--cores=all"]), *options]))
+    main(["--snakefile", str(SNAKEFILE), *([] if is_placed else ["--cores=all"]), *options])
+    sys.exit(0)
 
 
-def run_on_dataset(dataset: dict[str, Any], output: Path, options: Sequence[str]) -> int:
+def run_on_dataset(dataset: dict[str, Any], output: Path, cores: int, profile: str | None) -> int:
     """Run one data set into `output`, showing the steps and then what was found."""
+    output = output.resolve()
     config = {"datasets": [dataset], "pathvars": {"results": "."}}
+    text = CONFIG_HEADER + yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
     check_sources(Config.parse(config), output)
-    configfile = _write_config(config, output.resolve(), dataset["name"])
-    _provide_cache(output.resolve())
-    command = _command(["--configfile", str(configfile), "--directory", str(output), "--nocolor", *options])
-    pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, **pipes, encoding="utf-8", errors="replace") as snakemake:
-        hidden = _show_progress(snakemake.stdout or ())
-    if snakemake.returncode:
-        sys.stderr.write(hidden)
+    ledger = Ledger(output / dataset["name"])
+    if os.path.lexists(saved := ledger.folder / "config.yaml"):
+        ledger.refuse_others([ledger.entry_of(saved)])
+    check_room(output)
+
+    output.mkdir(parents=True, exist_ok=True)
+    _provide_cache(output)
+    with steps_only() as run:
+        if profile:
+            _submit(text, output, find_profile(profile))
+        else:
+            _run_here(dataset, output, cores)
+    if run.has_failed:
         return 1
+    with ledger.staging("config") as staged:
+        (staged / saved.name).write_text(text, encoding="utf-8")
+        ledger.commit("config", Record(), staged)
     print(findings(output, [dataset["name"]]))
     return 0
 
 
-def _command(options: Sequence[str]) -> list[str]:
-    options = [
-        _profile(option) if before == "--profile" else option for before, option in pairwise(["", *options])
-    ]
-    return [
-        sys.executable,
-        "-m",
-        "warpmix.pipeline.quick_snakemake",
-        "--snakefile",
-        str(WORKFLOW / "Snakefile"),
-        *options,
-    ]
+def find_profile(name: str) -> str:
+    """The user's own profile, as a folder or where Snakemake looks for it, or else a bundled one."""
+    homes = [Path(), platformdirs.user_config_path("snakemake"), platformdirs.site_config_path("snakemake")]
+    folders = [*(home / name for home in homes), WORKFLOW / "profiles" / Path(name).name]
+    profiles = (folder for folder in folders if folder.is_file() or any(folder.glob("*.yaml")))
+    return str(next((profile.resolve() for profile in profiles), name))
+
+
+def _split_profile(option: str) -> list[str]:
+    return option.split("=", 1) if option.startswith("--profile=") else [option]
+
+
+def _run_here(dataset: dict[str, Any], output: Path, cores: int) -> None:
+    """In a working directory that is thrown away, since the results hold all that a later run needs."""
+    from snakemake.api import GreedySchedulerSettings, SnakemakeApi
+    from snakemake.settings import types
+
+    with TemporaryDirectory() as folder, SnakemakeApi(types.OutputSettings(nocolor=True)) as snakemake:
+        Path(folder, "results").symlink_to(output)
+        try:
+            workflow = snakemake.workflow(
+                types.ResourceSettings(cores=cores),
+                types.ConfigSettings(config={"datasets": [dataset]}),
+                snakefile=SNAKEFILE,
+                workdir=Path(folder),
+            )
+            workflow.dag().execute_workflow(
+                execution_settings=types.ExecutionSettings(keep_going=True, keep_metadata=False),
+                scheduling_settings=types.SchedulingSettings(scheduler="greedy"),
+                scheduler_settings=GreedySchedulerSettings(),
+            )
+        except Exception as error:
+            snakemake.print_exception(error)
+            sys.exit(1)
+
+
+def _submit(config: str, output: Path, profile: str) -> None:
+    """The nodes must see the config and the working directory, so both lie with the results."""
+    (output / ".snakemake").mkdir(exist_ok=True)
+    with NamedTemporaryFile("w", suffix=".yaml", dir=output / ".snakemake", encoding="utf-8") as file:
+        print(config, file=file, flush=True)
+        os.chdir(output)
+        run_snakemake(["--configfile", file.name, "--nocolor", "--profile", profile])
 
 
 def _provide_cache(folder: Path) -> None:
     """Snakemake and the kernels need a cache. Without a writable home, it goes beside the results."""
-    usual = user_cache_path()
-    if not os.access(next(path for path in (usual, *usual.parents) if os.access(path, os.F_OK)), os.W_OK):
+    if not is_usable(platformdirs.user_cache_path()):
         os.environ["XDG_CACHE_HOME"] = str(folder / ".snakemake" / "cache")
-
-
-def _profile(name: str) -> str:
-    """The user's own folder if there is one, or else a bundled profile."""
-    found = (folder for folder in (Path(name), WORKFLOW / "profiles" / Path(name).name) if folder.exists())
-    return str(next((folder.resolve() for folder in found), name))
-
-
-def _write_config(config: dict[str, Any], output: Path, name: str) -> Path:
-    """The config also marks the folder as ours: no other file or source's result is overwritten."""
-    configfile = output / name / "config.yaml"
-    if configfile.exists():
-        is_taken = not configfile.read_bytes().startswith(HEADER.encode())
-    else:
-        is_taken = any(configfile.parent.glob("*")) and not (output / LOCK_FILE).exists()
-    if is_taken:
-        raise InputError(f"{configfile.parent} holds other files; choose another --output or --name")
-    if (output / "report.html").exists() and not (output / LOCK_FILE).exists():
-        raise InputError(f"{output} has a report.html that warpmix did not write; choose another --output")
-    if configfile.exists() and configfile.with_name("summary.json").exists():
-        earlier, source = _source(yaml.safe_load(configfile.read_bytes())), _source(config)
-        if Path(earlier).exists() and _files(earlier) != _files(source):
-            raise InputError(f"{configfile.parent} holds the results of {earlier}; choose another --name")
-    configfile.parent.mkdir(parents=True, exist_ok=True)
-    configfile.write_text(
-        HEADER + yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8"
-    )
-    return configfile
-
-
-def _source(config: dict[str, Any]) -> str:
-    (dataset,) = config["datasets"]
-    return dataset.get("images") or dataset["cube"]
-
-
-def _files(source: str) -> set[Path]:
-    return {file.resolve() for file in source_files(source)}
-
-
-def _show_progress(lines: Iterable[str]) -> str:
-    """Print each step as it starts, and our own messages. Returns all the output, unless it gave a cause."""
-    everything, shown, has_cause = [], set(), False
-    for line in lines:
-        everything.append(line)
-        if step := re.match(r"(?:local)?(?:rule|checkpoint) (?!all:)(\w+):", line):
-            print(f"  {step[1].replace('_', ' ')} ...", file=sys.stderr)
-        elif line.startswith(PREFIX) and line not in shown:
-            shown.add(line)
-            has_cause |= "compiling" not in line
-            sys.stderr.write(line)
-    return "" if has_cause else "".join(everything)

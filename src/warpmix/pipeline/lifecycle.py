@@ -1,43 +1,47 @@
 """What happens once in a run of the workflow, before its first job and after its last."""
 
+import errno
 import json
 import os
 import shlex
-import subprocess
+import shutil
 import sys
+import tempfile
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
-from warpmix._jit.cache import cache_folder
-from warpmix.digests import PACKAGE
-from warpmix.pipeline.locks import hold_lock
+from warpmix.errors import PREFIX, InputError
+from warpmix.io.sources import HIDDEN_FOLDER, LOCK_FILE
+from warpmix.pipeline.preparation import compile_kernels
+from warpmix.pipeline.records.locks import hold_lock
+from warpmix.pipeline.worker import start_worker
+from warpmix.settings.config import Config
 
-PREFIX = "warpmix: "
-LOCK_FILE = ".warpmix-lock"
-BRANCHES = {"images": "warp", "cube": "mixture"}
 _STARTED = time.time()
+_LEAST_ROOM = 2**18  # Less than the smallest report.
 
 
-def start(results: Path, kinds: Iterable[str]) -> None:
-    if not hold_lock(results / LOCK_FILE, wait=False):
+def check_room(folder: Path) -> None:
+    """On a full disk, Snakemake would follow each line that it logs with a traceback."""
+    nearest = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
+    try:
+        with tempfile.TemporaryFile(dir=nearest) as trial:
+            trial.write(os.urandom(_LEAST_ROOM))
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise InputError(f"the disk of {nearest} is full; make room, and give the same command") from None
+
+
+def start(results: Path, config: Config, has_worker: bool) -> None:
+    if not hold_lock(results / LOCK_FILE):
         sys.exit(f"{PREFIX}another run is using {results.resolve()}; wait for it to end, or stop it")
-    compile_kernels([BRANCHES[kind] for kind in kinds])
-
-
-def compile_kernels(branches: Iterable[str]) -> None:
-    """Fill numba's cache once, or each of the first jobs would compile for itself."""
-    cold = [branch for branch in branches if not _stamp(branch).exists()]
-    if cold:
-        print(f"{PREFIX}compiling the kernels, once; this takes under a minute", file=sys.stderr)
-    command = "from warpmix.{}.warmup import warm_up; warm_up()"
-    compilers = {branch: subprocess.Popen([sys.executable, "-c", command.format(branch)]) for branch in cold}
-    for branch, compiler in compilers.items():
-        if compiler.wait() == 0:
-            with suppress(OSError):  # A read-only cache.
-                _stamp(branch).parent.mkdir(parents=True, exist_ok=True)
-                _stamp(branch).touch()
+    for unfinished in results.glob(f"*/{HIDDEN_FOLDER}/partial"):
+        shutil.rmtree(unfinished, ignore_errors=True)  # A job of a killed run that lives on now fails.
+    kinds = list(dict.fromkeys(dataset.kind for dataset in config.datasets))
+    compile_kernels(kinds)
+    if has_worker:
+        start_worker(kinds)
 
 
 def finish(results: Path, names: Iterable[str]) -> None:
@@ -47,36 +51,28 @@ def finish(results: Path, names: Iterable[str]) -> None:
 
 def findings(results: Path, names: Iterable[str]) -> str:
     """What was found in each data set, and where to read more."""
-    summaries = [json.loads((results / name / "summary.json").read_text(encoding="utf-8")) for name in names]
-    lines = [f"{summary['name']}: {summary['headline']}" for summary in summaries]
+    summaries = {name: json.loads((results / name / "summary.json").read_bytes()) for name in names}
+    lines = [f"{name}: {summary['headline']}" for name, summary in summaries.items()]
     if len(summaries) == 1:
-        lines += [f"Note: {note}" for note in summaries[0]["notes"]]
-        results /= summaries[0]["name"]
+        ((name, summary),) = summaries.items()
+        lines += [f"Note: {note}" for note in summary["notes"]]
+        results /= name
     return "\n".join([*lines, f"Report: {results.resolve() / 'report.html'}"])
 
 
 def print_causes(results: Path) -> None:
     """Repeat why jobs failed at the end of the output, where it is seen, wherever they ran."""
     logs = [log for log in sorted(results.glob("*/logs/*.log")) if _is_new(log)]
-    lines = (line for log in logs for line in log.read_text(encoding="utf-8").splitlines())
+    lines = (line for log in logs for line in log.read_text(encoding="utf-8", errors="replace").splitlines())
     for cause in dict.fromkeys(line for line in lines if line.startswith(PREFIX)):
         print(cause, file=sys.stderr)
 
 
 def make_python_callable() -> None:
-    """Snakemake puts the interpreter's path in shell commands unquoted: call one with spaces by its name."""
+    """Snakemake puts the interpreter's path in cluster jobs unquoted: call one with spaces by its name."""
     if shlex.quote(sys.executable) != sys.executable:
         folder, sys.executable = os.path.split(sys.executable)
         os.environ["PATH"] = folder + os.pathsep + os.environ["PATH"]
-
-
-def _stamp(branch: str) -> Path:
-    """numba keeps code apart by installation, interpreter and its own version."""
-    from importlib.metadata import version
-
-    installed = (PACKAGE / "_jit" / "kernel.py").stat().st_mtime_ns
-    name = f"compiled-{installed}-{sys.implementation.cache_tag}-{version('numba')}"
-    return cache_folder(PACKAGE / branch / "warmup.py") / name
 
 
 def _is_new(file: Path) -> bool:

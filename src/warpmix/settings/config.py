@@ -3,20 +3,20 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 from unicodedata import category
 
-from pydantic import AfterValidator, Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from warpmix.errors import InputError
 from warpmix.settings.base import Method, Section
 from warpmix.settings.classification import Classification
 from warpmix.settings.cubes import CubeSettings
 from warpmix.settings.images import ImageSettings
+from warpmix.settings.paths import Source, sources_in
 from warpmix.settings.reading import CubeReading, ImageReading
 
 RESERVED_NAMES = ("experiments", "studies", "logs", "report.html", "readme.md")
-Source = Annotated[str, Field(min_length=1), AfterValidator(lambda path: str(Path(path).expanduser()))]
 
 
 def safe_name(text: str) -> str:
@@ -35,7 +35,6 @@ class Dataset(Method):
     """What every data set has."""
 
     kind: ClassVar[str]
-    SOURCE_KEYS: ClassVar[tuple[str, ...]]
 
     name: str
     """The folder of its results: letters, digits, spaces and `_ . + - ( )`."""
@@ -53,15 +52,13 @@ class Dataset(Method):
 
     def sources(self, *keys: str) -> list[str]:
         """The files, folders and examples that these keys name; by default, that any key names."""
-        values = (getattr(self, key) or () for key in keys or self.SOURCE_KEYS)
-        return [source for value in values for source in ([value] if isinstance(value, str) else value)]
+        return sources_in(self.model_dump(include=set(keys) or None))
 
 
 class ImageDataset(ImageSettings, ImageReading, Dataset):
     """Many images of one thing, or of a few classes of things."""
 
     kind = "images"
-    SOURCE_KEYS = ("images", "mask", "classes", "apply_to")
 
     images: Source
     """A folder (sub-folders are classes), a stack file, or `example:NAME`: digits, faces, phantom, camera."""
@@ -81,7 +78,6 @@ class CubeDataset(CubeSettings, CubeReading, Dataset):
     """A hyperspectral cube."""
 
     kind = "cube"
-    SOURCE_KEYS = ("cube", "mask", "reference", "apply_to")
 
     cube: Source
     """A file, or `example:indian_pines`, `varnish_64`, `varnish_8` or `varnish_1`."""

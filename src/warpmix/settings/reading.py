@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from warpmix.settings.base import Section
+from warpmix.settings.paths import Source
 
 _LENGTH = r"(?=[\d.]*[1-9])(\d+\.?\d*|\.\d+)(e-?\d{1,2})?"
 
@@ -22,7 +23,7 @@ PixelSize = Annotated[str, AfterValidator(_check_pixel_size)]
 
 
 class ImageReading(Section):
-    classes: str | None = None
+    classes: Source | None = None
     """A table of file names and their classes, which labels the images in place of sub-folders."""
     variable: str | None = None
     """The array that holds the images, in a file with several."""

@@ -1,7 +1,6 @@
 """The page that links the reports of all data sets, and shows the experiments."""
 
 import json
-import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -16,8 +15,8 @@ def write_index(
 ) -> None:
     """Write the index beside the data sets' folders. Data sets of one source stand side by side.
 
-    `summaries` are the contents of their `summary.json`; `galleries` are folders of PNG files with a
-    `captions.json` that maps each stem to its caption.
+    `summaries` are the contents of their `summary.json`; `galleries` are folders, two levels below
+    the index, of PNG files with a `captions.json` that maps each stem to its caption.
     """
     path = Path(path)
     families: dict[str, dict[str, list]] = {kind: {} for kind in KINDS}
@@ -29,14 +28,13 @@ def write_index(
         name="Results",
         sections={title: list(families[kind].values()) for kind, title in KINDS.items()},
         galleries={
-            folder.name.replace("_", " ").capitalize(): _gallery(folder, path.parent)
-            for folder in map(Path, galleries)
+            folder.name.replace("_", " ").capitalize(): _gallery(folder) for folder in map(Path, galleries)
         },
     )
 
 
-def _gallery(folder: Path, home: Path) -> dict[str, str]:
-    """Each picture's path from `home`, and its caption."""
+def _gallery(folder: Path) -> dict[str, str]:
+    """Each picture's path from the index, and its caption."""
     captions = json.loads((folder / "captions.json").read_text(encoding="utf-8"))
-    relative = Path(os.path.relpath(folder, home)).as_posix()
+    relative = "/".join(folder.parts[-2:])
     return {f"{relative}/{stem}.png": caption for stem, caption in captions.items()}

@@ -1,0 +1,80 @@
+"""What is done ahead of the jobs: compiling the kernels once, and warming the worker."""
+
+import runpy
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+
+from warpmix.digests import PACKAGE, WORKFLOW
+from warpmix.errors import PREFIX
+
+_BRANCHES = {"images": "warp", "cube": "mixture"}
+_SCRIPTS = {
+    "images": ("ingest_images", "estimate_template", "export_images", "report_images"),
+    "cube": ("ingest_cube", "select_model", "export_segmentation", "report_cube"),
+}
+"""The scripts that read, fit, export and draw: between them they import what a usual run needs."""
+
+
+def compile_kernels(kinds: Iterable[str]) -> None:
+    """Fill numba's cache once, or each of the first jobs would compile for itself."""
+    cold = [kind for kind in kinds if not _stamp(kind).exists()]
+    if cold:
+        print(f"{PREFIX}compiling the kernels, once; this takes under a minute", file=sys.stderr)
+    commands = {kind: f"from {_warmup_module(kind)} import warm_up; warm_up()" for kind in cold}
+    compilers = {
+        kind: subprocess.Popen([sys.executable, "-P", "-c", code]) for kind, code in commands.items()
+    }
+    for kind, compiler in compilers.items():
+        if compiler.wait() == 0:
+            with suppress(OSError):  # A read-only cache.
+                _stamp(kind).parent.mkdir(parents=True, exist_ok=True)
+                _stamp(kind).touch()
+
+
+def preparations(kinds: Iterable[str]) -> Iterator[Callable[[], object]]:
+    """What the worker does while no job waits, in the order in which the jobs need it."""
+    for kind in kinds:
+        scripts = (WORKFLOW / "scripts" / f"{name}.py" for name in _SCRIPTS[kind])
+        read, fit, export, draw = (partial(load_script, script) for script in scripts)
+        yield from (read, fit, partial(_load_kernels, kind), export, draw)
+    yield _draw_a_figure
+
+
+def load_script(script: str | Path) -> Callable:
+    """A script's `run`, with all that it imports."""
+    return runpy.run_path(str(script))["run"]
+
+
+def _load_kernels(kind: str) -> None:
+    if _stamp(kind).exists():
+        import_module(_warmup_module(kind)).warm_up()
+
+
+def _draw_a_figure() -> None:
+    """The first figure of a process loads the fonts and the backends."""
+    from tempfile import TemporaryDirectory
+
+    from warpmix.plots.style import new_figure, save_figure
+
+    with TemporaryDirectory() as folder:
+        save_figure(new_figure(size=(1, 1))[0], Path(folder, "first"))
+
+
+def _warmup_module(kind: str) -> str:
+    return f"warpmix.{_BRANCHES[kind]}.warmup"
+
+
+def _stamp(kind: str) -> Path:
+    """numba keeps code apart by installation, interpreter and its own version."""
+    from importlib.metadata import version
+
+    from warpmix._jit.cache import cache_folder, kernel_files
+
+    warmup = PACKAGE / _BRANCHES[kind] / "warmup.py"
+    installed = max(file.stat().st_mtime_ns for file in kernel_files(warmup))
+    return cache_folder(warmup) / f"compiled-{installed}-{sys.implementation.cache_tag}-{version('numba')}"
