@@ -11,6 +11,8 @@ from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from warpmix.progress import progress
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -27,17 +29,24 @@ def thread_count() -> int:
     return int(outermost) if outermost.isdecimal() and int(outermost) else core_count()
 
 
-def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """`function` of each item, in order. A call from within another runs on its caller's thread."""
+def map_threads(function: Callable[[Item], Result], items: Iterable[Item], doing: str = "") -> list[Result]:
+    """`function` of each item, in order. A call from within another runs on its caller's thread.
+
+    Work that says what it is `doing` shows its progress.
+    """
     items = list(items)
+
+    def collected(results: Iterable[Result]) -> list[Result]:
+        return list(progress(results, doing, len(items)) if doing else results)
+
     workers = 1 if _is_worker() else min(thread_count(), len(items))
     with serial_blas():
         if workers <= 1:
-            return [function(item) for item in items]
+            return collected(map(function, items))
         with ThreadPoolExecutor(
             workers, initializer=setattr, initargs=(_this_thread, "worker", True)
         ) as pool:
-            return list(pool.map(function, items))
+            return collected(pool.map(function, items))
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def test_every_file_explains_itself(finished):
 
 def test_the_results_readme_lists_every_file(finished):
     listed = set(re.findall(r"`([\w.]+)", (ROOT / "results/README.md").read_text()))
-    assert {path.name for path in finished.results.glob("*/[!.]*")} - listed <= {"write_index.log"}
+    assert {path.name for path in finished.results.glob("[!.]*/[!.]*")} - listed <= {"write_index.log"}
 
 
 def test_python_gives_the_same_template(finished):

@@ -12,6 +12,7 @@ import xarray as xr
 from warpmix import __version__
 from warpmix.errors import InputError
 from warpmix.lazy import BLOCK_VALUES, row_blocks
+from warpmix.progress import progress
 
 FORMAT_VERSION = 2
 
@@ -58,5 +59,5 @@ def _append_by_blocks(path: Path, name: str, variable: xr.Variable) -> None:
                 file.createDimension(str(dim), size)
         stored = file.createVariable(name, variable.dtype, tuple(map(str, variable.dims)), fill_value=False)
         stored.setncatts(variable.attrs)
-        for rows in row_blocks(variable.shape):
+        for rows in progress(row_blocks(variable.shape), f"writing {name}"):
             stored[rows] = variable[rows].values
