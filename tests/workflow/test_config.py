@@ -8,11 +8,11 @@ import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from warpmix.pipeline.records.sources import check_sources
 
 from warpmix import InputError
 from warpmix.pipeline.config_files import refuse_repeated_keys
 from warpmix.pipeline.parts import share_out
+from warpmix.pipeline.records.sources import check_sources
 from warpmix.settings.config import Config, safe_name
 from warpmix.settings.reference import reference
 
