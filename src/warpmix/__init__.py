@@ -12,7 +12,7 @@ _HOMES = {
     "read_images": "io.read.images",
     "register": "warp.matching.registration",
     "Warps": "warp.deformation.warps",
-    "TemplateEstimator": "warp.template.estimator",
+    "TemplateEstimator": "api.images",
     "WarpKMeans": "warp.learning.estimators",
     "WarpClassifier": "warp.learning.estimators",
     "SpatialMixture": "mixture.estimator",

@@ -1,12 +1,12 @@
 """Threads that never change a result: work is split by the data, and BLAS runs on one thread."""
 
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -55,7 +55,7 @@ def serial_blas() -> Iterator[None]:
     if _is_worker():
         yield
     else:
-        with _blas("scipy.linalg" in sys.modules).limit(limits=1):
+        with _blas().limit(limits=1):
             yield
 
 
@@ -64,6 +64,7 @@ def _is_worker() -> bool:
 
 
 @cache
-def _blas(has_scipy: bool) -> ThreadpoolController:
-    """The libraries that are loaded. SciPy's BLAS, which kernels call, is another than NumPy's."""
+def _blas() -> ThreadpoolController:
+    """NumPy's BLAS, and SciPy's, which kernels call. Only a library that is loaded can be limited."""
+    import_module("scipy.linalg.cython_blas")
     return ThreadpoolController().select(user_api="blas")

@@ -48,8 +48,8 @@ def for_each_class(stage, images):
 
 
 def template_of(images):
-    start = compute_direct_mean(images, DEFAULTS.matching)
-    return estimate_template(images, start, DEFAULTS.matching, DEFAULTS.template)
+    start = compute_direct_mean(images, DEFAULTS)
+    return estimate_template(images, start, DEFAULTS)
 
 
 @pytest.fixture(scope="session", name="blobs")

@@ -108,7 +108,7 @@ rule compute_direct_mean:
         mem_mb=memory(per_mb=3),
         runtime=minutes(per_gb=60),
     params:
-        settings=settings_for("matching", "per_class", "classes_per_job"),
+        settings=settings_for("align_on", "pose", "matching", "per_class", "classes_per_job"),
         command=command,
     shell:
         "{params.command}"
@@ -129,7 +129,7 @@ rule estimate_template:
         mem_mb=memory(per_mb=3),
         runtime=minutes(per_gb=60),
     params:
-        settings=settings_for("matching", "template", "per_class", "classes_per_job"),
+        settings=settings_for("align_on", "pose", "matching", "template", "per_class", "classes_per_job"),
         command=command,
     shell:
         "{params.command}"

@@ -26,7 +26,7 @@ def paper(lambda1: float = 10.0, **template: Any) -> ImageSettings:
 
 
 def template_of(images: Any, settings: ImageSettings) -> Estimate:
-    return build_template(images, settings.matching, settings.template)
+    return build_template(images, settings.matching, settings.template, settings.pose)
 
 
 def first_of_classes(example: str, labels: Iterable[str], count: int) -> dict[str, np.ndarray]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from PIL import Image
 
+from warpmix.api.images import TemplateEstimator
 from warpmix.io.read.cubes import read_cube
 from warpmix.io.read.images import read_images
 from warpmix.mixture.segmentation import segment
@@ -16,7 +17,6 @@ from warpmix.plots.spectra import plot_spectra
 from warpmix.plots.style import new_figure
 from warpmix.settings.images import Simulation
 from warpmix.warp.simulation import simulate
-from warpmix.warp.template.estimator import TemplateEstimator
 
 
 def run(folder: Path) -> None:

@@ -5,11 +5,14 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from warpmix.settings.base import Method, Section
+from warpmix.settings.pose import PoseLimits
 
 
 class Matching(Section):
     """How one image is warped onto another: the criterion (5.1) and its optimiser."""
 
+    transform: Literal["rigid", "similarity", "affine", "deformable"] = "deformable"
+    """Where to stop: a `rigid` map, a `similarity` (which also scales), an `affine` map, or a flow."""
     basis: Literal["beam", "splines"] = "beam"
     """The velocity's basis: `beam` (vibration modes, free at the border) or the paper's 21 `splines`."""
     detail: Annotated[int, Field(ge=2, le=128)] = 24
@@ -42,6 +45,8 @@ class Matching(Section):
     def _check(self) -> Self:
         if (self.basis == "beam") != (self.penalty == "bending"):
             raise ValueError("basis beam goes with penalty bending, and splines with the others; set both")
+        if self.basis == "splines" and self.transform != "deformable":
+            raise ValueError(f"the paper's splines hold no {self.transform} map; use the default method")
         if isinstance(self.penalty, tuple) and [len(row) for row in self.penalty] != [21] * 21:
             raise ValueError("a penalty matrix needs 21 rows of 21 numbers, one for each spline")
         return self
@@ -89,12 +94,23 @@ class ImageSettings(Method):
             "fit_intensity": False,
             "robust": False,
         },
+        "pose": {"search": False},
         "template": {"rounds": 3, "denoising": "universal"},
     }
 
+    align_on: NonNegativeInt | str | None = None
+    """The channel that is matched, by name or by number from 0; the others are carried. Unset: the first, or
+    the brightness of RGB."""
+    pose: PoseLimits = PoseLimits()
+    """Limits on the position, angle, size and handedness of a specimen."""
     matching: Matching = Matching()
     """How images are warped onto each other."""
     template: Template = Template()
     """How the template is refined."""
     simulate: Simulation | None = None
     """Replace the images by random warps of the first, whose truth is known."""
+
+    @classmethod
+    def among(cls, values: dict[str, Any]) -> Self:
+        """From those of a job's settings that are these."""
+        return cls.parse({key: value for key, value in values.items() if key in cls.model_fields})

@@ -1,197 +1,211 @@
-"""A group of images, checked, and read a few at a time in standard intensities."""
+"""A group of images, checked, and read a few at a time."""
 
 import math
-from functools import cached_property
-from typing import Any
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 
 from warpmix._jit.kernel import kernel
 from warpmix.errors import InputError
-from warpmix.geometry import LEAST_SIDE
 from warpmix.parallel import map_threads
-from warpmix.warp.deformation.grids import single
+from warpmix.warp.deformation.grids import flat, single
+from warpmix.warp.layout import (
+    BRIGHTNESS,
+    LUMA,
+    channel_shares,
+    channel_to_match,
+    checked,
+    dims_of,
+    grid_shape,
+    grid_spacing,
+)
 
 # Small blocks stay in the cache. Large stacks take larger ones, since each read holds up the other threads.
-SMALL_BLOCK, LARGE_BLOCK, ENOUGH_BLOCKS = 2**17, 2**21, 128
-VALUES_KEPT_IN_MEMORY = 2**28
+SMALL_BLOCK = 2**17
+LARGE_BLOCK = 2**21
+ENOUGH_BLOCKS = 128
+VALUES_KEPT_IN_MEMORY = 2**27
 LANES = 8
-LUMA = (0.299, 0.587, 0.114)
-DIMS = ("image", "y", "x", "channel")
+VALUES_IN_LANES = 2**26
+"""Huge images get fewer lanes, so that the partial sums and their scratch stay under 3 GB."""
 
 
-def checked(images: Any) -> np.ndarray | xr.DataArray:
-    """`images` as an array (image, y, x[, channel]) of real numbers; a DataArray stays lazy."""
-    if not isinstance(images, xr.DataArray):
-        try:
-            images = (
-                np.ma.filled(images.astype(float), np.nan)
-                if np.ma.isMaskedArray(images)
-                else np.asarray(images)
-            )
-        except ValueError:
-            raise InputError(
-                "the images differ in size; bring them to one grid, as read_images does"
-            ) from None
-    elif set(images.dims) <= set(DIMS):
-        images = images.transpose(*DIMS, missing_dims="ignore")
-    shape = images.shape
-    if images.dtype.kind not in "biuf":
-        raise InputError(f"images must hold real numbers, not {images.dtype}")
-    if len(shape) not in (3, 4) or (len(shape) == 4 and not 1 <= shape[3] <= 4) or not shape[0]:
-        raise InputError(f"expected 2-D images as (image, y, x) or (image, y, x, channel), not shape {shape}")
-    if min(shape[1:3]) < LEAST_SIDE:
-        raise InputError(
-            f"{shape[1]}×{shape[2]} images are too small to warp; each side needs {LEAST_SIDE} pixels"
-        )
-    return images
+class Standard(NamedTuple):
+    """Grey images in standard intensities: (image - `shift`) / `scale`."""
 
-
-def channels_first(images: np.ndarray) -> np.ndarray:
-    """(image, y, x[, channel]) as (image, channel, y, x)."""
-    return images[:, None] if images.ndim == 3 else images.transpose(0, 3, 1, 2)
-
-
-def brightness_weights(channels: int) -> np.ndarray:
-    """The share of each channel in the brightness. A second or fourth channel is opacity."""
-    return np.array([*(LUMA if channels >= len(LUMA) else [1]), 0][:channels], np.float32)
-
-
-def grey(images: np.ndarray) -> np.ndarray:
-    """The brightness of (..., channel, y, x)."""
-    if images.shape[-3] == 1:
-        return np.ascontiguousarray(images[..., 0, :, :])
-    return np.ascontiguousarray(np.einsum("c,...cyx->...yx", brightness_weights(images.shape[-3]), images))
-
-
-def lanes(blocks: list[slice]) -> list[list[slice]]:
-    """`blocks` dealt into a few lists, so that a sum over images needs only a few partial sums in memory."""
-    return [blocks[first::LANES] for first in range(min(LANES, len(blocks)))]
+    images: np.ndarray
+    shift: np.ndarray
+    scale: np.ndarray
 
 
 @kernel
-def describe(images: np.ndarray) -> np.ndarray:
-    """The count, mean and standard deviation of the finite values of each row."""
-    result = np.zeros((3, len(images)))
+def _moments(images: np.ndarray) -> np.ndarray:
+    """The mean and the standard deviation of each row, passing over NaN."""
+    result = np.zeros((2, len(images)))
     for n in range(len(images)):
-        count, total, squares = 0.0, 0.0, 0.0
+        count = total = squares = 0.0
         for i in range(images.shape[1]):
-            value = images[n, i] + 0.0
-            count += 1.0 if abs(value) < np.inf else 0.0
-            total += value if abs(value) < np.inf else 0.0
-        mean = total / max(count, 1.0)
+            count += 0.0 if np.isnan(images[n, i]) else 1.0
+            total += 0.0 if np.isnan(images[n, i]) else images[n, i]
+        mean = total / count if count else np.nan
         for i in range(images.shape[1]):
-            difference = images[n, i] - mean
-            difference = difference if abs(difference) < np.inf else 0.0
+            difference = 0.0 if np.isnan(images[n, i]) else images[n, i] - mean
             squares += difference * difference
-        result[0, n], result[1, n], result[2, n] = count, mean, np.sqrt(squares / max(count, 1.0))
+        result[0, n] = mean
+        result[1, n] = np.sqrt(squares / max(count, 1.0))
     return result
 
 
-class Stack:
-    """Images whose standard form is (image - `shift`) / `scale`.
+def standardised(images: np.ndarray, span: tuple[float, float] | None = None) -> Standard:
+    """Grey `images` (image, ...), each with mean 0 and variance 1; or so that `span` becomes [0, 1]."""
+    shift, scale = _moments(flat(images))
+    if span is not None:
+        shift[~np.isnan(shift)] = span[0]
+        scale[:] = span[1] - span[0]
+    scale[scale == 0] = 1
+    result = flat(images) - single(shift)[:, None]
+    result /= single(scale)[:, None]
+    return Standard(result.reshape(images.shape), shift, scale)
 
-    With `fit_intensity` each has mean 0 and variance 1; otherwise together they span [0, 1], as in the paper.
+
+class Stack:
+    """Images, of which one `channel`, or the brightness, is matched while the others are carried.
+
+    With `fit_intensity` each is standardised by itself; otherwise together they span [0, 1], as in the paper.
     The blocks depend on the shape alone, so sums over them are the same on any number of threads.
     """
 
-    def __init__(self, images: Any, fit_intensity: bool) -> None:
-        images = checked(images)
+    def __init__(self, images: Any, fit_intensity: bool, align_on: int | str | None = None) -> None:
+        self.given = images = checked(images)
+        self.fit_intensity = fit_intensity
         self.images = np.asarray(images) if images.size <= VALUES_KEPT_IN_MEMORY else images
-        self.shape: tuple[int, ...] = images.shape[1:3]
+        self.dims = dims_of(images)
+        self.shape = grid_shape(images)
+        self.spacing = grid_spacing(images)
+        self.channel = channel_to_match(images, align_on)
+        self.shares = channel_shares(self.channel, images.shape[-1] if "channel" in self.dims else 1)
         count = len(images)
         pixels = count * math.prod(self.shape)
         per_block = min(max(pixels / ENOUGH_BLOCKS, SMALL_BLOCK), LARGE_BLOCK)
         n_blocks = min(count, 2 * math.ceil(pixels / (2 * per_block)))
         self.blocks = [slice(i * count // n_blocks, (i + 1) * count // n_blocks) for i in range(n_blocks)]
-        if images.size <= SMALL_BLOCK:
-            self.count, mean, deviation = self._describe(slice(count))
-        else:
-            self.count, mean, deviation = np.concatenate(map_threads(self._describe, self.blocks), axis=1)
-        if not self.count.all():
-            raise InputError(
-                f"image {self.count.argmin()} has no valid pixel; leave it out, or check the mask"
-            )
-        if not fit_intensity:
-            mean, deviation = np.full(count, self.range[0]), np.full(count, self.range[1] - self.range[0])
-        self.shift = mean.astype(np.float32)
-        self.scale = np.where(deviation > 0, deviation, deviation.max() or 1).astype(np.float32)
+        n_lanes = min(max(VALUES_IN_LANES * count // images.size, 2), LANES, n_blocks)
+        self.lanes = [self.blocks[first::n_lanes] for first in range(n_lanes)]
+        """The blocks dealt into a few lists, so that a sum over images needs only a few partial sums."""
 
     def __len__(self) -> int:
         return len(self.images)
 
     def raw(self, rows: slice) -> np.ndarray:
-        """Some images as they are: (image, channel, y, x)."""
-        return channels_first(np.asarray(self.images[rows], np.float32))
+        """Some images in their own intensities, with NaN for infinity: (image, channel, *shape)."""
+        images = self.channels_first(np.asarray(self.images[rows], np.float32))
+        infinite = np.isinf(images)
+        return np.where(infinite, np.nan, images) if infinite.any() else images
 
-    def read(self, rows: slice) -> np.ndarray:
-        """Some images in standard form, with NaN for all that is not finite: (image, channel, y, x)."""
-        images = np.subtract(self.raw(rows), self.shift[rows, None, None, None], order="C")
-        images /= self.scale[rows, None, None, None]
-        if self.count[rows].sum() < images.size:
-            images[np.isinf(images)] = np.nan
-        return images
+    def read(self, rows: slice) -> Standard:
+        """What is matched of some images."""
+        standard = self.standard(self.raw(rows))
+        for number in np.flatnonzero(np.isnan(standard.shift)) + (rows.start or 0):
+            raise InputError(
+                f"image {self.names[number]} has no valid pixel; leave it out, or check the mask"
+            )
+        return standard
 
-    @cached_property
-    def range(self) -> tuple[np.float32, np.float32]:
-        """The least and the greatest finite value."""
-        least, greatest = zip(*map_threads(self._range, self.blocks), strict=True)
-        return min(least), max(greatest)
+    def standard(self, images: np.ndarray) -> Standard:
+        """What is matched of any images (image, channel, ...) like these."""
+        return standardised(self.grey(images), None if self.fit_intensity else self.span)
 
-    def standard(self, mean: np.ndarray) -> np.ndarray:
-        """A mean in the input's units and layout, as (channel, y, x) in standard form."""
-        return single((channels_first(mean[None])[0] - self.shift.mean()) / self.scale.mean())
+    def grey(self, images: np.ndarray) -> np.ndarray:
+        if self.channel == BRIGHTNESS:
+            return np.einsum("c,nc...->n...", np.float32(LUMA), images)
+        return images[:, self.channel]
+
+    def channels_first(self, images: np.ndarray) -> np.ndarray:
+        """Images in the input's layout, as (image, channel, ...)."""
+        return np.moveaxis(images, -1, 1) if "channel" in self.dims else images[:, None]
 
     def as_given(self, image: np.ndarray) -> np.ndarray:
-        """(channel, y, x) in the layout of the input's images."""
-        return image[0] if self.images.ndim == 3 else np.ascontiguousarray(image.transpose(1, 2, 0))
-
-    def tidy(self, mean: np.ndarray) -> np.ndarray:
-        """Keep a mean (channel, y, x) within the images' range, with their constant border and no new NaN."""
-        mean = np.clip(mean, *self.range)
-        if np.isnan(mean).any():
-            mean = np.where(np.isnan(mean), channels_first(self.naive_mean[None])[0], mean)
-        return np.where(self._inside_border, mean, self._corner[0])
+        """(channel, ...) in the layout of the input's images."""
+        return np.ascontiguousarray(np.moveaxis(image, 0, -1)) if "channel" in self.dims else image[0]
 
     @cached_property
+    def names(self) -> np.ndarray:
+        """What a user calls each image: its file, or its number."""
+        coords = getattr(self.given, "coords", {})
+        name = next((name for name in ("file", "image") if name in coords), None)
+        return np.arange(len(self)) if name is None else np.atleast_1d(coords[name].values)
+
+    @cached_property
+    def span(self) -> tuple[float, float]:
+        """The least and the greatest value of the channels that are matched."""
+        matched = self.shares > 0
+        return float(self._survey.least[matched].min()), float(self._survey.greatest[matched].max())
+
+    @property
     def naive_mean(self) -> np.ndarray:
-        """The plain mean of the finite values, in the input's units and layout."""
-
-        def add_up(lane: list[slice]) -> tuple[Any, Any]:
-            total, count = 0.0, 0
-            for images in map(self.raw, lane):
-                valid = np.isfinite(images)
-                total += np.where(valid, images, 0).sum(0, dtype=float)
-                count += valid.sum(0, dtype=np.int32)
-            return total, count
-
-        totals, counts = zip(*map_threads(add_up, lanes(self.blocks)), strict=True)
+        """The plain mean of the finite values: (channel, *shape)."""
         with np.errstate(invalid="ignore"):
-            return self.as_given(single(np.divide(sum(totals), sum(counts))))
+            return single(self._survey.total / self._survey.count)
 
-    def _describe(self, rows: slice) -> np.ndarray:
-        images = np.asarray(self.images[rows], np.float32)
-        return describe(single(images).reshape(len(images), -1))
-
-    def _range(self, rows: slice) -> tuple[np.float32, np.float32]:
-        images = self.raw(rows)
-        values = images if self.count[rows].sum() == images.size else images[np.isfinite(images)]
-        return values.min(), values.max()
+    def tidy(self, mean: np.ndarray) -> np.ndarray:
+        """Keep a mean (channel, *shape) within the images' range, on their ground and with no new NaN."""
+        survey = self._survey
+        least, greatest = (np.reshape(end, self._corner.shape) for end in (survey.least, survey.greatest))
+        mean = np.clip(mean, least, greatest)
+        if np.isnan(mean).any():
+            mean = np.where(np.isnan(mean), self.naive_mean, mean)
+        # Outside the box in which any image differs from the first corner, only gains have changed the mean.
+        spans = (np.maximum.accumulate(v) & np.maximum.accumulate(v[::-1])[::-1] for v in survey.varies)
+        in_box = reduce(np.logical_and.outer, spans)
+        if in_box.all():
+            return mean
+        return np.where(in_box | (np.abs(mean - self._corner) > (greatest - least) / 4), mean, self._corner)
 
     @cached_property
     def _corner(self) -> np.ndarray:
-        return self.raw(slice(1))[:, :, :1, :1].copy()
+        return self.raw(slice(1))[(0, slice(None), *[slice(1)] * len(self.shape))].copy()
 
     @cached_property
-    def _inside_border(self) -> np.ndarray:
-        """False in the outer rows and columns where every image has the value of the first corner."""
-
-        def varying_lines(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            varies = (self.raw(rows) != self._corner).any((0, 1))
-            return varies.any(1), varies.any(0)
-
-        lines = (
-            np.any(parts, axis=0) for parts in zip(*map_threads(varying_lines, self.blocks), strict=True)
+    def _survey(self) -> "_Survey":
+        corner = self._corner
+        parts = map_threads(
+            lambda lane: reduce(_Survey.merged, (_Survey.of(self.raw(rows), corner) for rows in lane)),
+            self.lanes,
         )
-        return np.outer(*(np.maximum.accumulate(v) & np.maximum.accumulate(v[::-1])[::-1] for v in lines))
+        return reduce(_Survey.merged, parts)
+
+
+class _Survey(NamedTuple):
+    """What one pass over the images finds."""
+
+    total: np.ndarray
+    count: np.ndarray
+    least: np.ndarray
+    """By channel."""
+    greatest: np.ndarray
+    varies: list[np.ndarray]
+    """For each axis, the slabs across it in which any image differs from `corner`."""
+
+    @classmethod
+    def of(cls, images: np.ndarray, corner: np.ndarray) -> "_Survey":
+        valid = ~np.isnan(images)
+        within = (0, *range(2, images.ndim))
+        differs = (images != corner).any((0, 1))
+        axes = range(differs.ndim)
+        return cls(
+            images.sum(0, float, where=valid) if not valid.all() else images.sum(0, float),
+            valid.sum(0, np.int32),
+            np.fmin.reduce(images, within),
+            np.fmax.reduce(images, within),
+            [differs.any(tuple(other for other in axes if other != axis)) for axis in axes],
+        )
+
+    def merged(self, other: "_Survey") -> "_Survey":
+        return _Survey(
+            np.add(self.total, other.total, out=self.total),
+            np.add(self.count, other.count, out=self.count),
+            np.fmin(self.least, other.least),
+            np.fmax(self.greatest, other.greatest),
+            list(map(np.logical_or, self.varies, other.varies)),
+        )

@@ -12,7 +12,7 @@ from warpmix import InputError
 from warpmix.settings.images import ImageSettings, Matching
 from warpmix.warp.deformation.basis import Basis, beam_modes, splines
 from warpmix.warp.deformation.grids import single
-from warpmix.warp.deformation.interpolation import bicubic, bilinear
+from warpmix.warp.deformation.interpolation import cubic, linear
 from warpmix.warp.deformation.warps import Warp
 from warpmix.warp.matching.pyramid import halve
 
@@ -92,18 +92,18 @@ def test_interpolation_agrees_with_scipy_and_with_polynomials():
     rng = np.random.default_rng(0)
     image, positions = rng.random((13, 17)), rng.uniform(-3, 20, (2, 30, 40))
     expected = ndimage.map_coordinates(image, positions, order=1, mode="nearest")
-    np.testing.assert_allclose(bilinear(single(image[None]), single(positions))[0, 0], expected, atol=1e-5)
+    np.testing.assert_allclose(linear(image[None], positions)[0], expected, atol=1e-5)
 
     def quadratic(y, x):
         return y * y - 2 * x * y + x
 
     inside = rng.uniform(1, 11, (2, 9, 9))
-    found = bicubic(single(quadratic(*np.indices((13, 17)))[None]), single(inside))[0]
+    found = cubic(single(quadratic(*np.indices((13, 17)))[None]), single(inside))[0]
     np.testing.assert_allclose(found, quadratic(*inside), atol=1e-3)
 
 
 def test_nan_does_not_spread():
     image = np.ones((1, 11, 12), np.float32)
     image[0, 5, 5] = np.nan
-    np.testing.assert_array_equal(bicubic(image, np.indices((11, 12), np.float32)), image)
-    np.testing.assert_array_equal(halve(image), np.ones((1, 6, 6)))
+    np.testing.assert_array_equal(cubic(image, np.indices((11, 12), np.float32)), image)
+    np.testing.assert_array_equal(halve(image, (1, 1)), np.ones((1, 6, 6)))

@@ -49,8 +49,8 @@ def test_the_stages_give_the_estimators_numbers_through_lazy_files(images, fitte
         return open_result(tmp_path / name)
 
     lazy = saved(images.to_dataset(name="images"), "images.nc")["images"]
-    start = saved(compute_direct_mean(lazy, settings.matching), "start.nc")
-    result = saved(estimate_template(lazy, start, settings.matching, settings.template), "template.nc")
+    start = saved(compute_direct_mean(lazy, settings), "start.nc")
+    result = saved(estimate_template(lazy, start, settings), "template.nc")
     xr.testing.assert_equal(result, fitted.result_)
     assert result["template"].attrs["units"] == "K"
     np.testing.assert_array_equal(Warps.from_dataset(result)[3].displacement, fitted.displacements_[3])
@@ -88,7 +88,8 @@ def test_modes_recover_two_planted_deformations(known):
     y, x = np.indices((64, 64)) / 63 - 0.5
     planted = np.array([[4 * np.cos(np.pi * x), 0 * x], [0 * x, 2 * np.cos(np.pi * y)]]) / 2
     scores = np.linalg.qr(np.c_[np.ones(16), rng.normal(size=(16, 2))]).Q[:, 1:] * np.sqrt(15)
-    fitted = TemplateEstimator().fit([known.warp(truth, field) for field in np.tensordot(scores, planted, 1)])
+    images = [known.warp(truth, field) for field in np.tensordot(scores, planted, 1)]
+    fitted = TemplateEstimator(pose={"search": False}).fit(images)
     np.testing.assert_allclose(fitted.explained_variance_ratio_[:3], [0.8, 0.2, 0], atol=0.03)
     for k in (0, 1):
         agreement = np.corrcoef(fitted.scores_[:, k], scores[:, k])[0, 1]
@@ -129,13 +130,13 @@ def test_transform_aligns_new_images(known, fitted):
         new - fitted.template_
     )
     assert fitted.transform(labelled(new).transpose("x", "image", "y")).dims == ("image", "y", "x")
-    with pytest.raises(InputError, match="resize"):
-        fitted.transform(np.zeros((1, 20, 20)))
+    cropped = fitted.transform(new[:, 8:, :60])[0]
+    assert np.isnan(cropped[:3]).all() and known.rms((cropped - fitted.template_)[14:-8, 8:-12]) < 3
 
 
 def test_the_estimator_follows_scikit_learns_conventions(images, fitted):
-    estimator = clone(TemplateEstimator(method="paper").set_params(template={"rounds": 1}))
-    assert estimator.get_params() == {"method": "paper", "matching": None, "template": {"rounds": 1}}
+    estimator = clone(TemplateEstimator(method="paper", fill=None).set_params(template={"rounds": 1}))
+    assert (estimator.method, estimator.matching, estimator.template) == ("paper", None, {"rounds": 1})
     with pytest.raises(NotFittedError):
         estimator.transform(images)
     flatten = FunctionTransformer(lambda aligned: aligned.reshape(len(aligned), -1))

@@ -7,7 +7,7 @@ from scipy import ndimage
 import warpmix
 from warpmix.settings.images import ImageSettings
 from warpmix.warp.deformation.flow import flow
-from warpmix.warp.deformation.grids import single
+from warpmix.warp.deformation.grids import flat, single
 from warpmix.warp.deformation.warps import Warp
 from warpmix.warp.matching.coarse_to_fine import levels_for, match_pairs
 from warpmix.warp.matching.criterion import linearise, penalise, sample
@@ -47,11 +47,11 @@ def test_the_gradient_is_exact(known, method, penalty):
     point = single(rng.normal(0, 0.04 if method == "paper" else 0.004, (2, *basis.size)) * basis.used)
     lambda1 = 20 / np.trace(gamma) * len(gamma)
 
-    moved, trace = flow(point, level.grid)
-    warped = sample(single(moving[None]), moved, level.grid)[1]
+    path = flow(flat(point), level.grid)
+    warped = sample(flat(moving[None]), path.moved, level.grid.lattice).warped
     weights = np.ones(fixed.size, np.float32)
-    force = linearise(single(fixed.ravel()), warped, weights, trace, level.grid, level.penalty)[0]
-    gradient = 2 * (lambda1 * penalise(point, level.penalty) - force)
+    force = linearise(single(fixed.ravel()), warped, weights, path, level.grid).force
+    gradient = 2 * (lambda1 * penalise(flat(point), level.penalty) - force).reshape(point.shape) * basis.used
 
     differences = np.zeros(point.shape)
     for index in map(tuple, np.argwhere(np.stack([basis.used] * 2))):
@@ -154,7 +154,7 @@ def test_stiffness_smooths_the_warp(known):
 @pytest.mark.parametrize(
     ("moving", "options", "message"),
     [
-        (np.ones((20, 21)), {}, "differ in size"),
+        (np.ones((20, 20, 20)), {}, "as a DataArray"),
         (np.full((20, 20), np.nan), {}, "no valid pixel"),
         (np.ones((20, 20), complex), {}, "real numbers"),
         (np.ones((20, 20)), {"stifness": 2}, "did you mean"),

@@ -12,7 +12,7 @@ from warpmix.settings.images import ImageSettings, Matching, Template
 from warpmix.warp.deformation.grids import single
 from warpmix.warp.deformation.warps import Warp
 from warpmix.warp.matching.coarse_to_fine import levels_for
-from warpmix.warp.template.averaging import Alignment, average
+from warpmix.warp.template.averaging import Alignment, Rules, average
 from warpmix.warp.template.denoising import adaptive_shrinkage, denoise, universal_threshold
 from warpmix.warp.template.refinement import build_template
 
@@ -36,7 +36,7 @@ def test_the_template_is_far_closer_to_the_truth_than_the_naive_mean(known):
         round_trip = displacement + [known.warp(component, displacement) for component in true]
         assert known.rms(round_trip[INNER]) < 0.35
         assert known.jacobian(displacement).min() > 0
-    assert not fitted.outliers_.any() and fitted.result_["caution"] == 1
+    assert not fitted.outliers_.any()
 
 
 @pytest.mark.parametrize("start", ["direct", "naive"])
@@ -55,8 +55,9 @@ def test_the_mean_is_weighted_by_the_jacobian(known):
     level = levels_for((96, 96), ImageSettings.parse({"method": "paper"}).matching)[0]
     coefficients = single(np.random.default_rng(0).uniform(-0.1, 0.1, (2, 2, 7, 7)) * level.basis.used)
     images = single(np.arange(2)[:, None, None, None] * np.ones((96, 96)))
-    alignment = Alignment.identity(2)._replace(coefficients=coefficients)
-    found = average(images.__getitem__, [slice(2)], alignment, level, inverse=True).image[0]
+    alignment = Alignment.identity(2, 2)._replace(coefficients=coefficients)
+    rules = Rules(np.ones(1, np.float32), inverse=True, crop=False)
+    found = average(images.__getitem__, [[slice(2)]], alignment, level.basis, rules).image[0]
     weights = [known.jacobian(Warp(level.basis, a).inverse.displacement) for a in coefficients]
     assert known.rms(found - weights[1] / sum(weights)) < 0.1 * found.std()
 
@@ -183,14 +184,6 @@ def test_a_stray_image_is_found_and_left_out(known, kind):
     assert np.flatnonzero(fitted.outliers_).tolist() == [10] == [fitted.distances_.argmax()]
     assert known.rms((fitted.template_ - fit(images).template_)[INNER]) < 2
     assert "1 of 11" in fitted.result_.attrs["notes"]
-
-
-def test_images_that_share_little_get_stiffer_warps_but_noisy_ones_do_not(known):
-    common = known.scene((96, 96))
-    unlike = fit([common + 0.8 * known.scene((96, 96), seed) for seed in range(1, 9)])
-    assert unlike.result_["caution"] > 1 and "stiffer" in unlike.result_.attrs["notes"]
-    assert known.rms(unlike.displacements_) < 2
-    assert fit(known.group(noise=80, shape=(32, 32))[0]).result_["caution"] == 1
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from warpmix.plots.pixels import Limits, grey_limits, image_uri, shrink
 from warpmix.plots.style import literal
 from warpmix.warp.deformation.warps import Warp, Warps
 from warpmix.warp.morphometry.modes import mode_warp
+from warpmix.warp.pose.similarity import homogeneous
 
 PICTURE_PIXELS = 400
 WARPED_PIXELS = 2**22
@@ -116,9 +117,14 @@ def modes_section(report: Report, template: xr.Dataset, limits: Limits) -> list[
 def _along_mode(group: xr.Dataset, mode: int) -> list[np.ndarray]:
     image = shrink(group["template"], PICTURE_PIXELS)
     warp = _resized(mode_warp(group, mode, 1), image)
-    return [replace(warp, coefficients=sd * warp.coefficients).apply(image) for sd in MODE_STEPS]
+    return [replace(warp, coefficients=sd * warp.coefficients).apply(image, fill=None) for sd in MODE_STEPS]
 
 
 def _resized(warp: Warp, image: np.ndarray) -> Warp:
     """The same warp on the grid of a smaller `image`: its coefficients are in image sides, not pixels."""
-    return replace(warp, basis=replace(warp.basis, shape=(image.shape[0], image.shape[1])))
+    shape = image.shape[:2]
+    if warp.pose is not None:
+        factors = np.divide(warp.shape, shape)
+        enlarging = homogeneous(np.diag(factors), (factors - 1) / 2)
+        warp = replace(warp, pose=np.linalg.solve(enlarging, warp.pose @ enlarging))
+    return replace(warp, basis=replace(warp.basis, shape=shape), image_shape=None)

@@ -1,16 +1,61 @@
-"""Images between their pixels. Positions are (row, column); beyond its border an image keeps its edge."""
+"""Images between their pixels. Positions are indices ([z,] y, x). Beyond the border, the edge goes on."""
+
+import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from warpmix._jit.kernel import kernel
-
-ZERO, HALF, ONE = np.float32(0), np.float32(0.5), np.float32(1)
-BLOCK = 512
+from warpmix.warp.deformation.grids import BLOCK, HALF, ONE, ZERO, Shape, flat, single
 
 
-@kernel(inline="always")
-def or_zero(value: np.float32) -> np.float32:
-    return ZERO if np.isnan(value) else value
+def linear(images: ArrayLike, positions: ArrayLike) -> np.ndarray:
+    """Each of `images` (image, *shape) at `positions` (d, ...), by linear interpolation: (image, ...)."""
+    found = linear_with_slopes(flat(images), np.shape(images)[1:], flat(positions))
+    return found[:, 0].reshape(len(found), *np.shape(positions)[1:])
+
+
+def cubic(images: ArrayLike, positions: ArrayLike, fill: float | None = None) -> np.ndarray:
+    """As `linear`, by cubic convolution, which hardly blurs. NaN does not spread.
+
+    With `fill`, that is the value beyond the border.
+    """
+    shape = np.shape(images)[1:]
+    points = flat(positions)
+    found = cubic_convolution(flat(images), shape, points)
+    if fill is not None:
+        np.copyto(found, fill, where=~is_inside(points, shape))
+    return found.reshape(len(found), *np.shape(positions)[1:])
+
+
+def resample(images: ArrayLike, pose: np.ndarray, shape: Shape, fill: float | None = np.nan) -> np.ndarray:
+    """Each of `images` (image, ...) at `pose`(p), for the pixels p of a grid of `shape`."""
+    if np.shape(images)[1:] == shape and is_identity(pose):
+        return single(images)
+    return cubic(images, posed(pose, np.indices(shape, np.float32)), fill)
+
+
+def is_identity(pose: np.ndarray) -> bool:
+    return bool((pose == np.eye(len(pose))).all())
+
+
+def posed(pose: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """`pose` of `positions` (d, ...)."""
+    matrix = pose.astype(positions.dtype)
+    result = matrix[:-1, :-1] @ positions.reshape(len(positions), math.prod(positions.shape[1:]))
+    result += matrix[:-1, -1:]
+    return result.reshape(positions.shape)
+
+
+@kernel
+def is_inside(positions: np.ndarray, shape: Shape) -> np.ndarray:
+    """Which positions lie within the outer edges of an image's pixels."""
+    inside = np.ones(positions.shape[1], np.bool_)
+    for axis in range(len(shape)):
+        end = np.float32(shape[axis]) - HALF
+        for i in range(len(inside)):
+            inside[i] &= (positions[axis, i] >= -HALF) & (positions[axis, i] <= end)
+    return inside
 
 
 @kernel(inline="always")
@@ -24,99 +69,157 @@ def locate(position: np.float32, size: int) -> tuple[np.int32, np.float32]:
 
 
 @kernel
-def bilinear(images: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Each image's value and its two derivatives at the positions: (image, 3, y, x).
+def locate_block(
+    positions: np.ndarray, start: int, shape: Shape, cells: np.ndarray, parts: np.ndarray
+) -> int:
+    """`locate` a block of positions: flat `cells`, and fractions in `parts`. Returns how many there were."""
+    count = min(len(cells), positions.shape[1] - start)
+    for axis in range(len(shape)):
+        line = positions[axis, start:]
+        stride = np.uint32(shape[axis] if axis else 0)
+        for i in range(count):
+            cell, parts[axis, i] = locate(line[i], shape[axis])
+            cells[i] = cells[i] * stride + np.uint32(cell)
+    return count
 
-    Only the middle loop jumps about in memory; apart from it, the other two vectorise.
+
+@kernel(inline="always")
+def corner_offset(corner: int, shape: Shape) -> np.uint64:
+    """How far a cell's corner lies from its first. The bits of `corner` are its steps along the axes."""
+    offset = 0
+    for axis in range(len(shape)):
+        offset = offset * shape[axis] + (corner >> (len(shape) - 1 - axis) & 1)
+    return np.uint64(offset)
+
+
+@kernel(inline="always")
+def corner_share(corner: int, parts: np.ndarray, i: int, ndim: int) -> np.float32:
+    """The weight of a corner in the linear interpolation of point `i`."""
+    share = ONE
+    for axis in range(ndim):
+        share *= parts[axis, i] if corner >> (ndim - 1 - axis) & 1 else ONE - parts[axis, i]
+    return share
+
+
+@kernel(inline="always")
+def _bilinear(corners: np.ndarray, first: int, i: int, down: np.float32, across: np.float32) -> tuple:
+    """The value and the slopes by y and by x, between four of the `corners` of point `i`."""
+    upper_slope = corners[first + 1, i] - corners[first, i]
+    lower_slope = corners[first + 3, i] - corners[first + 2, i]
+    upper = corners[first, i] + across * upper_slope
+    rise = corners[first + 2, i] + across * lower_slope - upper
+    return upper + down * rise, rise, upper_slope + down * (lower_slope - upper_slope)
+
+
+@kernel
+def linear_with_slopes(images: np.ndarray, shape: Shape, positions: np.ndarray) -> np.ndarray:
+    """Each image's value and its derivative along each axis, at the positions: (image, 1 + d, point).
+
+    Only the loop that fetches the corners jumps about in memory; apart from it, the others vectorise.
     """
-    count, height, width = images.shape
-    size = positions[0].size
-    result = np.empty((count, 3, positions.shape[1], positions.shape[2]), np.float32)
-    flat = result.reshape(count, 3, size)
-    cells, corners = np.empty(BLOCK, np.uint32), np.empty((6, BLOCK), np.float32)
-    right, below = np.uint64(1), np.uint64(width)
-    for start in range(0, size, BLOCK):
-        ys, xs = positions[0].ravel()[start : start + BLOCK], positions[1].ravel()[start : start + BLOCK]
-        for i in range(len(ys)):
-            row, corners[4, i] = locate(ys[i], height)
-            column, corners[5, i] = locate(xs[i], width)
-            cells[i] = row * np.int32(width) + column
-        for c in range(count):
-            image = images[c].ravel()
-            for i in range(len(ys)):
-                at = np.uint64(cells[i])
-                corners[0, i], corners[1, i] = image[at], image[at + right]
-                corners[2, i], corners[3, i] = image[at + below], image[at + below + right]
-            value, by_y, by_x = flat[c, 0, start:], flat[c, 1, start:], flat[c, 2, start:]
-            for i in range(len(ys)):
-                upper_slope, lower_slope = corners[1, i] - corners[0, i], corners[3, i] - corners[2, i]
-                upper = corners[0, i] + corners[5, i] * upper_slope
-                rise = corners[2, i] + corners[5, i] * lower_slope - upper
-                run = upper_slope + corners[4, i] * (lower_slope - upper_slope)
-                value[i] = upper + corners[4, i] * rise
-                by_y[i] = rise if (ys[i] >= ZERO) & (ys[i] <= np.float32(height - 1)) else ZERO
-                by_x[i] = run if (xs[i] >= ZERO) & (xs[i] <= np.float32(width - 1)) else ZERO
+    result = np.empty((len(images), 1 + len(shape), positions.shape[1]), np.float32)
+    cells = np.zeros(BLOCK, np.uint32)
+    parts = np.empty((len(shape), BLOCK), np.float32)
+    corners = np.empty((1 << len(shape), BLOCK), np.float32)
+    for start in range(0, positions.shape[1], BLOCK):
+        count = locate_block(positions, start, shape, cells, parts)
+        for c in range(len(images)):
+            image = images[c]
+            for i in range(count):
+                for corner in range(1 << len(shape)):
+                    corners[corner, i] = image[np.uint64(cells[i]) + corner_offset(corner, shape)]
+            if len(shape) == 2:
+                for i in range(count):
+                    corners[0, i], corners[1, i], corners[2, i] = _bilinear(
+                        corners, 0, i, parts[0, i], parts[1, i]
+                    )
+            else:
+                for i in range(count):
+                    near, near_by_y, near_by_x = _bilinear(corners, 0, i, parts[1, i], parts[2, i])
+                    far, far_by_y, far_by_x = _bilinear(corners, 4, i, parts[1, i], parts[2, i])
+                    corners[0, i] = near + parts[0, i] * (far - near)
+                    corners[1, i] = far - near
+                    corners[2, i] = near_by_y + parts[0, i] * (far_by_y - near_by_y)
+                    corners[3, i] = near_by_x + parts[0, i] * (far_by_x - near_by_x)
+            values = result[c, 0, start:]
+            for i in range(count):
+                values[i] = corners[0, i]
+            for axis in range(len(shape)):
+                slopes = result[c, 1 + axis, start:]
+                line = positions[axis, start:]
+                last = np.float32(shape[axis] - 1)
+                for i in range(count):
+                    slopes[i] = corners[1 + axis, i] if (line[i] >= ZERO) & (line[i] <= last) else ZERO
     return result
 
 
-@kernel(inline="always")
-def is_inside(y: np.float32, x: np.float32, height: int, width: int) -> np.bool:
-    return (y >= -HALF) & (y <= np.float32(height) - HALF) & (x >= -HALF) & (x <= np.float32(width) - HALF)
+@kernel
+def _keys(line: np.ndarray, count: int, size: int, firsts: np.ndarray, weights: np.ndarray) -> None:
+    """Along one axis: the weights of Keys' cubic convolution, and the first of their four pixels.
+
+    At the border the four move inwards, and the edge takes the weight of the pixel beyond it.
+    """
+    for i in range(count):
+        cell, t = locate(line[i], size)
+        s = ONE - t
+        a = -HALF * t * s * s
+        d = -HALF * t * t * s
+        b = s - a - a + d
+        c = t - d - d + a
+        is_first = cell == 0
+        is_last = cell == size - 2
+        weights[0, i] = a + b if is_first else ZERO if is_last else a
+        weights[1, i] = c if is_first else a if is_last else b
+        weights[2, i] = d if is_first else b if is_last else c
+        weights[3, i] = ZERO if is_first else c + d if is_last else d
+        firsts[i] = firsts[i] * np.uint32(size) + np.uint32(min(max(cell - 1, 0), size - 4))
 
 
 @kernel(inline="always")
-def _keys(t: np.float32) -> tuple[np.float32, np.float32, np.float32, np.float32]:
-    """The four weights of Keys' cubic convolution."""
-    s = ONE - t
-    before, after = -HALF * t * s * s, -HALF * t * t * s
-    return before, s - before - before + after, t - after - after + before, after
+def _bicubic(
+    image: np.ndarray, at: np.uint64, width: np.uint64, weights: np.ndarray, y: int, i: int
+) -> np.float32:
+    """The sum over 4×4 pixels from `at`, under the weights of point `i` along the axes `y` and `y` + 1."""
+    value = ZERO
+    for row in range(4):
+        line = ZERO
+        for column in range(4):
+            line += weights[y + 1, column, i] * image[at + np.uint64(row) * width + np.uint64(column)]
+        value += weights[y, row, i] * line
+    return value
 
 
 @kernel
-def _between_valid(image: np.ndarray, y: np.float32, x: np.float32) -> float:
-    """Bilinear among the neighbours that are not NaN, if they hold most of the weight."""
-    row, down = locate(y, image.shape[0])
-    column, across = locate(x, image.shape[1])
-    total = weight = 0.0
-    for i in range(2):
-        for j in range(2):
-            if not np.isnan(image[row + i, column + j]):
-                share = abs(1 - i - down) * abs(1 - j - across)
-                total += share * image[row + i, column + j]
-                weight += share
-    return total / weight if weight > 0.5 else np.nan
-
-
-@kernel
-def bicubic(images: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """Each image at the positions, by cubic convolution, which hardly blurs. NaN does not spread."""
-    count, height, width = images.shape
-    result = np.empty((count, positions.shape[1], positions.shape[2]), np.float32)
-    padded = np.empty((height + 2, width + 2), np.float32)
-    flat, stride = padded.ravel(), np.uint64(width + 2)
-    cells, weights = np.empty(result.shape[2], np.uint32), np.empty((8, result.shape[2]), np.float32)
-    for c in range(count):
-        for y in range(height + 2):
-            source = min(max(y - 1, 0), height - 1)
-            for x in range(width):
-                padded[y, x + 1] = images[c, source, x]
-            padded[y, 0], padded[y, -1] = padded[y, 1], padded[y, -2]
-        for y in range(result.shape[1]):
-            for x in range(len(cells)):
-                row, down = locate(positions[0, y, x], height)
-                column, across = locate(positions[1, y, x], width)
-                cells[x] = row * np.int32(width + 2) + column
-                weights[0, x], weights[1, x], weights[2, x], weights[3, x] = _keys(down)
-                weights[4, x], weights[5, x], weights[6, x], weights[7, x] = _keys(across)
-            for x in range(len(cells)):
+def cubic_convolution(images: np.ndarray, shape: Shape, positions: np.ndarray) -> np.ndarray:
+    """Each image at the positions: (image, point). Next to NaN, it is linear among the valid neighbours."""
+    result = np.empty((len(images), positions.shape[1]), np.float32)
+    cells = np.zeros(BLOCK, np.uint32)
+    parts = np.empty((len(shape), BLOCK), np.float32)
+    weights = np.empty((len(shape), 4, BLOCK), np.float32)
+    width = np.uint64(shape[-1])
+    plane = np.uint64(shape[-2]) * width
+    for start in range(0, positions.shape[1], BLOCK):
+        count = locate_block(positions, start, shape, cells, parts)
+        firsts = np.zeros(count, np.uint32)
+        for axis in range(len(shape)):
+            _keys(positions[axis, start:], count, shape[axis], firsts, weights[axis])
+        for c in range(len(images)):
+            image = images[c]
+            values = result[c, start:]
+            for i in range(count):
                 value = ZERO
-                for i in range(4):
-                    at, line = cells[x] + np.uint64(i) * stride, ZERO
-                    for j in range(4):
-                        line += weights[4 + j, x] * flat[at + np.uint64(j)]
-                    value += weights[i, x] * line
-                result[c, y, x] = value
-            for x in range(len(cells)):
-                if np.isnan(result[c, y, x]):
-                    result[c, y, x] = _between_valid(images[c], positions[0, y, x], positions[1, y, x])
+                for z in range(1 if len(shape) == 2 else 4):
+                    at = np.uint64(firsts[i]) + np.uint64(z) * plane
+                    share = ONE if len(shape) == 2 else weights[0, z, i]
+                    value += share * _bicubic(image, at, width, weights, len(shape) - 2, i)
+                if np.isnan(value):
+                    total = ZERO
+                    valid = ZERO
+                    for corner in range(1 << len(shape)):
+                        value = image[np.uint64(cells[i]) + corner_offset(corner, shape)]
+                        share = ZERO if np.isnan(value) else corner_share(corner, parts, i, len(shape))
+                        total += share * value if share else ZERO
+                        valid += share
+                    value = total / valid if valid > HALF else np.float32(np.nan)
+                values[i] = value
     return result

@@ -10,11 +10,11 @@ from scipy.cluster.hierarchy import cut_tree, linkage
 from warpmix.errors import InputError
 from warpmix.parallel import serial_blas
 from warpmix.settings.images import Matching, Template
+from warpmix.warp.layout import checked, dims_of, grey
 from warpmix.warp.learning.centres import Centres
 from warpmix.warp.learning.descriptors import shape
 from warpmix.warp.learning.deskewing import POSES
 from warpmix.warp.learning.thumbnails import fill_gaps, thumbnails
-from warpmix.warp.stack import DIMS, checked, grey
 from warpmix.warp.template.refinement import build_template
 
 MAX_ROUNDS = 6  # Templates and distances minimise different criteria, so the rounds need not settle.
@@ -52,7 +52,7 @@ def fit_clusters(
     given = images if isinstance(images, xr.DataArray) else xr.DataArray(0)
     units = {"units": given.attrs["units"]} if "units" in given.attrs else {}
     variables = {
-        "centre": (("cluster", *DIMS[1 : means.ndim]), means, {"long_name": "cluster's template", **units}),
+        "centre": (("cluster", *dims_of(images)[1:]), means, {"long_name": "cluster's template", **units}),
         "membership": ("image", 1 + np.argsort(by_size)[found], {"long_name": "cluster"}),
         "distance": (
             "image",

@@ -13,14 +13,14 @@ import numpy as np
 from warpmix.parallel import map_threads, serial_blas
 from warpmix.settings.images import Matching
 from warpmix.warp.deformation.basis import Basis
-from warpmix.warp.deformation.interpolation import bicubic
+from warpmix.warp.deformation.interpolation import cubic
 from warpmix.warp.deformation.warps import Warp
+from warpmix.warp.layout import grey
 from warpmix.warp.learning.descriptors import DESCRIPTORS, Descriptor, shape
 from warpmix.warp.learning.deskewing import POSES, Pose
 from warpmix.warp.learning.kernel_ridge import KernelRidge, blend_weights, fit_kernel_ridge
 from warpmix.warp.learning.splits import balanced_sample
 from warpmix.warp.matching.coarse_to_fine import match_pairs
-from warpmix.warp.stack import grey
 
 MATCHING = Matching(detail=8, stiffness=0.5, robust=False)
 PIXELS_PER_BATCH = 2**17
@@ -70,7 +70,7 @@ class Exemplars(NamedTuple):
         pairs = np.stack([image, np.arange(len(image))], axis=1)
         sources = self.images[exemplar]
         positions = _positions(match_pairs(images, sources, pairs, MATCHING).coefficients, images.shape[1:])
-        warped = np.stack(list(map(bicubic, sources[:, None], positions)))
+        warped = np.stack(list(map(cubic, sources[:, None], positions)))
         least = np.full(candidates.shape, np.inf)
         np.minimum.at(least, (image, rank), np.square(_in_batches(shape, warped) - shapes[image]).sum(axis=1))
         return least
@@ -154,7 +154,7 @@ def with_warped_copies(images: np.ndarray, classes: np.ndarray, n_copies: int, s
     velocities = match_pairs(grey(images), grey(images), pairs, MATCHING).coefficients
     positions = _positions(np.concatenate([velocities, -velocities]) / 2, images.shape[2:])
     chosen = rng.integers(len(positions), size=(n_copies, len(images)))
-    copies = [bicubic(image, positions[k]) for row in chosen for image, k in zip(images, row, strict=True)]
+    copies = [cubic(image, positions[k]) for row in chosen for image, k in zip(images, row, strict=True)]
     return np.concatenate([images, copies])
 
 

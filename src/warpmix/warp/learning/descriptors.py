@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from warpmix.warp.layout import grey
 from warpmix.warp.learning.thumbnails import filtered, gaussian_weights
-from warpmix.warp.stack import grey
 
 Descriptor = Callable[[np.ndarray], np.ndarray]
 

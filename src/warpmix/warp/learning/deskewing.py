@@ -5,9 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from warpmix.warp.deformation.grids import single
-from warpmix.warp.deformation.interpolation import bicubic
+from warpmix.warp.deformation.interpolation import cubic
+from warpmix.warp.layout import grey
 from warpmix.warp.learning.thumbnails import filtered, gaussian_weights
-from warpmix.warp.stack import grey
 
 Pose = Callable[[np.ndarray], np.ndarray]
 
@@ -33,7 +33,7 @@ def upright(images: np.ndarray) -> np.ndarray:
     scale_x = np.sqrt(scale_y * np.sqrt(xx - slant * yx) / (SPREAD * width))
     rows = (height - 1) / 2 + mean_y + scale_y * y
     columns = (width - 1) / 2 + mean_x + scale_x * x + slant * scale_y * y
-    return np.stack(list(map(bicubic, single(images), single(np.stack([rows, columns], axis=1)))))
+    return np.stack(list(map(cubic, single(images), single(np.stack([rows, columns], axis=1)))))
 
 
 POSES: tuple[Pose, ...] = (as_given, upright)

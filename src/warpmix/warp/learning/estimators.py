@@ -14,11 +14,11 @@ from warpmix.errors import InputError
 from warpmix.parallel import serial_blas
 from warpmix.settings.base import Method
 from warpmix.settings.images import ImageSettings
+from warpmix.warp.layout import checked, grey
 from warpmix.warp.learning.centres import Centres
 from warpmix.warp.learning.clustering import fit_clusters
 from warpmix.warp.learning.published_classifiers import RULES
 from warpmix.warp.learning.thumbnails import fill_gaps, thumbnails
-from warpmix.warp.stack import checked, grey
 
 
 class _OnImages(BaseEstimator):

@@ -16,12 +16,12 @@ from warpmix.lazy import row_blocks
 from warpmix.parallel import map_threads
 from warpmix.settings.classification import Classification
 from warpmix.settings.images import ImageSettings
+from warpmix.warp.layout import grey
 from warpmix.warp.learning.centres import Centres
 from warpmix.warp.learning.clustering import k_means
 from warpmix.warp.learning.default_classifier import train_blend
 from warpmix.warp.learning.kernel_ridge import squared_distances
 from warpmix.warp.learning.splits import balanced_sample, draw_split
-from warpmix.warp.stack import grey
 
 SVM_MARGINS = (10.0, 100.0, 1.0)  # C. The first of equally good settings wins.
 SVM_SHARPNESS = (2.0, 1.0, 0.25, 4.0)  # γ, times the mean squared distance between images.

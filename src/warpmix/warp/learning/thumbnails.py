@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from warpmix.errors import InputError
+from warpmix.geometry import LEAST_SIDE
 from warpmix.lazy import row_blocks
 from warpmix.parallel import map_threads
-from warpmix.warp.stack import LEAST_SIDE, channels_first, checked
+from warpmix.warp.layout import channels_first, checked
 
 MOST_PIXELS = 64 * 64
 

@@ -2,21 +2,25 @@
 
 import math
 from functools import lru_cache
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
 
 from warpmix.parallel import map_threads
 from warpmix.settings.images import Matching
-from warpmix.warp.deformation.basis import Basis
-from warpmix.warp.deformation.grids import grid_of, single
+from warpmix.warp.deformation.basis import Basis, halvings
+from warpmix.warp.deformation.grids import Shape, flat, grid_of, single
 from warpmix.warp.matching.criterion import Penalty
-from warpmix.warp.matching.intensity import Light
-from warpmix.warp.matching.optimiser import Options, minimise
-from warpmix.warp.matching.pyramid import pyramid
-from warpmix.warp.matching.shifts import find_shifts
+from warpmix.warp.matching.metric import Metric
+from warpmix.warp.matching.optimiser import Figures, Options, minimise
+from warpmix.warp.matching.pyramid import halve
+from warpmix.warp.matching.squares import Light
 
 COARSEST_SIDE = 6
+"""The pyramid ends at 6 to 12 pixels a side, where a move of a tenth of the image is about one pixel."""
+MOST_PIXELS = 2**22
+"""No larger level is matched: it would hold hundreds of pixels for each function of the basis."""
 PIXELS_PER_TASK = 2**16
 PRIOR = 21.0
 """λ₁ over the noise's variance: the precision of the Gaussian prior whose energy is Γ."""
@@ -24,7 +28,8 @@ PRIOR_PER_HALVING = 6.0
 """Coarse levels are stiffer: halving correlates the noise and aliases fine detail."""
 CHEAP_SIDE = 130
 """Levels larger than this take fewer steps, in proportion."""
-POOR_MATCH = 0.15
+PIXELS_PER_LIGHT = 6
+"""The shortest half-wave of uneven light."""
 
 
 class Matches(NamedTuple):
@@ -46,113 +51,108 @@ class Matches(NamedTuple):
 
 
 class Level:
-    """The matching problem for images of `shape` that have been halved `depth` times.
+    """The matching problem for images of `shape` and `spacing`, at `depth` in their pyramid."""
 
-    `caution` above 1 is for images that are no warps of each other. It multiplies λ₁, and it leaves out
-    the uneven light, which would absorb the coarse contrast that is all they have in common.
-    """
-
-    def __init__(self, shape: tuple[int, ...], matching: Matching, depth: int, caution: float) -> None:
+    def __init__(self, shape: Shape, spacing: tuple[float, ...], matching: Matching, depth: int) -> None:
         self.depth = depth
-        self.side = math.sqrt(math.prod(shape)) / 2**depth
-        self.basis = Basis.for_images(shape, matching, depth)
+        self.basis = Basis.for_images(shape, matching, depth, spacing)
+        self.halvings = halvings(shape, self.basis.spacing, depth)
         self.grid = grid_of(self.basis, depth)
+        self.shape = self.grid.lattice.pixels
+        self.side = _side(self.basis) / 2**depth
         self.penalty = Penalty(*map(single, (*self.basis.penalty(matching.penalty), self.basis.used.ravel())))
-        functions = min(matching.light, int(self.side / 6)) if self.side >= 20 and caution == 1 else 0
-        self.light = Light.of((len(self.grid.row_nodes), len(self.grid.across_t)), functions)
+        functions = min(matching.light, int(self.side / PIXELS_PER_LIGHT)) if self.side >= 20 else 0
+        counts = np.minimum(functions * np.divide(shape, self.basis.unit), np.divide(self.shape, 2))
+        self.metric = Metric(matching.fit_intensity, matching.robust, Light.of(self.shape, counts))
         # Fine levels cost the most and start near the answer.
         effort = min(1 if depth else 0.4, CHEAP_SIDE / self.side) if matching.pyramid else 1
-        prior = caution * (PRIOR + PRIOR_PER_HALVING * depth)
+        prior = PRIOR + PRIOR_PER_HALVING * depth
+        weight = prior if matching.lambda1 is None else matching.lambda1 / 2 ** sum(self.halvings)
         self.options = Options(
-            matching.stiffness * (prior if matching.lambda1 is None else matching.lambda1 / 4**depth),
-            matching.lambda1 is None,
-            matching.optimiser == "gauss_newton",
-            math.ceil(effort * matching.max_steps),
-            matching.tolerance,
-            matching.fit_intensity,
-            matching.robust,
+            weight=matching.stiffness * weight,
+            adaptive=matching.lambda1 is None,
+            gauss_newton=matching.optimiser == "gauss_newton",
+            max_steps=math.ceil(effort * matching.max_steps),
+            tolerance=matching.tolerance,
         )
 
     def match(self, fixed: np.ndarray, moving: np.ndarray, pairs: np.ndarray, starts: np.ndarray) -> Matches:
-        """Improve `starts`, which may come from a coarser level, on the caller's thread."""
-        starts = self.basis.widened(starts)
-        found, figures = minimise(
-            fixed, moving, pairs, starts, self.grid, self.penalty, self.light, self.options
+        """Improve `starts`, which may come from another level, on the caller's thread."""
+        found = self.basis.resized(starts)
+        in_place = found.reshape(len(found), self.basis.ndim, -1)
+        table = minimise(
+            flat(fixed), flat(moving), pairs, in_place, self.grid, self.penalty, self.metric, self.options
         )
-        return Matches(found.reshape(starts.shape), *figures.T)
+        return Matches(found, **dict(zip(Figures._fields, table.T, strict=True)))
 
-    def shifted_by(self, shifts: np.ndarray) -> np.ndarray:
-        """Starts that move each image by its row of `shifts`, in pixels of this level; NaN is 0."""
-        constant = np.nan_to_num(shifts) * 2**self.depth / self.basis.unit
-        return single(constant[..., None, None])
+
+def _side(basis: Basis) -> float:
+    """The geometric mean of an image's sides, in its finest pixels."""
+    return math.prod(map(mul, basis.shape, basis.spacing)) ** (1 / basis.ndim) / min(basis.spacing)
 
 
 @lru_cache(maxsize=32)
-def levels_for(shape: tuple[int, ...], matching: Matching, caution: float = 1.0) -> list[Level]:
+def levels_for(shape: Shape, matching: Matching, spacing: tuple[float, ...] = ()) -> list[Level]:
     """The levels of the pyramid, the finest first."""
-    side = min(math.sqrt(math.prod(shape)), 2 * min(shape))
-    depth = max(0, int(math.log2(side / COARSEST_SIDE))) if matching.pyramid else 0
-    return [Level(shape, matching, halvings, caution) for halvings in range(depth + 1)]
+    if not matching.pyramid:
+        return [Level(shape, spacing, matching, 0)]
+    side = min(_side(Basis.for_images(shape, matching, 0, spacing)), 2 * min(shape[-2:]))
+    deepest = max(0, int(math.log2(side / COARSEST_SIDE)))
+    levels = [Level(shape, spacing, matching, depth) for depth in range(deepest + 1)]
+    return [level for level in levels if math.prod(level.shape) <= MOST_PIXELS] or levels[-1:]
 
 
-def search_level(levels: list[Level]) -> Level | None:
-    """The halved level of 32 to 64 pixels, if there is one and its basis can shift an image."""
-    suitable = (level for level in levels if level.depth and 32 < level.side <= 64)
-    return next(suitable, None) if levels[0].basis.kind == "beam" else None
+def pyramid(images: np.ndarray, levels: list[Level], done: tuple[int, ...] = ()) -> list[np.ndarray]:
+    """`images` (image, ...) at each of the `levels`, after the halvings that are already `done`."""
+    reduced = []
+    done = done or (0,) * (images.ndim - 1)
+    for level in levels:
+        images = halve(images, (wanted - had for wanted, had in zip(level.halvings, done, strict=True)))
+        done = level.halvings
+        reduced.append(images)
+    return reduced
 
 
-def no_warps(count: int) -> np.ndarray:
+def no_warps(count: int, ndim: int) -> np.ndarray:
     """Starts at the identity, on any basis."""
-    return np.zeros((count, 2, 0, 0), np.float32)
+    return np.zeros((count, ndim, *[0] * ndim), np.float32)
 
 
 def joined(parts: list[Matches]) -> Matches:
     return Matches(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _descend(
+def descend(
     levels: list[Level],
     fixed: list[np.ndarray],
     moving: list[np.ndarray],
     pairs: np.ndarray,
-    starts: np.ndarray,
+    starts: np.ndarray | None = None,
 ) -> Matches:
-    """Match two pyramids from the coarsest level to the finest."""
-    for level in reversed(levels):
-        matches = level.match(fixed[level.depth], moving[level.depth], pairs, starts)
+    """Match two pyramids from the coarsest of `levels` to the finest."""
+    starts = no_warps(len(pairs), levels[0].basis.ndim) if starts is None else starts
+    for number in reversed(range(len(levels))):
+        matches = levels[number].match(fixed[number], moving[number], pairs, starts)
         starts = matches.coefficients
     return matches
 
 
-def match_afresh(
-    levels: list[Level], fixed: list[np.ndarray], moving: list[np.ndarray], pairs: np.ndarray
+def match_pairs(
+    fixed: np.ndarray,
+    moving: np.ndarray,
+    pairs: np.ndarray,
+    matching: Matching,
+    spacing: tuple[float, ...] = (),
 ) -> Matches:
-    """Match two pyramids from the identity. A poor match tries again from a shift, if a search finds one."""
-    matches = _descend(levels, fixed, moving, pairs, no_warps(len(pairs)))
-    poor = np.flatnonzero(matches.unexplained > POOR_MATCH)
-    if len(poor) and (level := search_level(levels)):
-        shifts = find_shifts(fixed[level.depth][pairs[poor, 0]], moving[level.depth][pairs[poor, 1]])
-        for n, shift in zip(poor, shifts[:, None], strict=True):
-            if np.abs(shift).max() > 1:
-                second = _descend(levels, fixed, moving, pairs[n : n + 1], level.shifted_by(shift))
-                if second.unexplained[0] < matches.unexplained[n]:
-                    for kept, new in zip(matches, second, strict=True):
-                        kept[n] = new[0]
-    return matches
+    """Warp `moving[j]` onto `fixed[i]` for each row (i, j) of `pairs`, as they lie.
 
-
-def match_pairs(fixed: np.ndarray, moving: np.ndarray, pairs: np.ndarray, matching: Matching) -> Matches:
-    """Warp `moving[j]` onto `fixed[i]` for each row (i, j) of `pairs`.
-
-    Both stacks are grey, (n, y, x), and may hold NaN. Intensities are used as they are: scale them to [0, 1].
+    Both stacks are grey, (image, [z,] y, x), and may hold NaN. Intensities are used as they are, and should
+    be of the order of 1.
     """
-    levels = levels_for(fixed.shape[1:], matching)
-    targets, sources = (pyramid(single(images), len(levels) - 1) for images in (fixed, moving))
-
-    def match(some: np.ndarray) -> Matches:
-        return match_afresh(levels, targets, sources, some)
-
-    pairs, step = np.array(pairs, np.int64, order="C"), max(1, PIXELS_PER_TASK // fixed[0].size)
-    if len(pairs) <= step:
-        return match(pairs)
-    return joined(map_threads(match, (pairs[start : start + step] for start in range(0, len(pairs), step))))
+    levels = levels_for(fixed.shape[1:], matching, spacing)
+    targets = pyramid(fixed, levels)
+    sources = pyramid(moving, levels)
+    pairs = np.array(pairs, np.int64, order="C")
+    step = max(1, PIXELS_PER_TASK // fixed[0].size)
+    tasks = (pairs[start : start + step] for start in range(0, len(pairs), step))
+    return joined(map_threads(lambda some: descend(levels, targets, sources, some), tasks))

@@ -5,9 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from warpmix._jit.kernel import kernel
-from warpmix.warp.deformation.flow import SQUARINGS, pull_back
-from warpmix.warp.deformation.grids import Grid, enlarge, sandwich, times, to_positions
-from warpmix.warp.deformation.interpolation import BLOCK, ONE, ZERO, bilinear, or_zero
+from warpmix.warp.deformation.flow import SQUARINGS, Flow, pull_back
+from warpmix.warp.deformation.grids import (
+    Grid,
+    Lattice,
+    along_rows,
+    enlarge,
+    local_products,
+    pair,
+    to_positions,
+    transform,
+)
+from warpmix.warp.deformation.interpolation import is_inside, linear_with_slopes
 
 
 class Penalty(NamedTuple):
@@ -18,87 +27,68 @@ class Penalty(NamedTuple):
     used: np.ndarray
 
 
+class Sample(NamedTuple):
+    warped: np.ndarray
+    """The moving image and its derivatives at Φ: (1 + d, pixel)."""
+    inside: np.ndarray
+    """Whether Φ lands within the moving image."""
+
+
+class Loads(NamedTuple):
+    """The data term to second order."""
+
+    force: np.ndarray
+    """Minus half its gradient (5.3): (d, function)."""
+    stiffness: np.ndarray
+    """Half its Gauss-Newton matrix, at the velocity's nodes: (d, d, node)."""
+
+
 @kernel
 def penalise(coefficients: np.ndarray, penalty: Penalty) -> np.ndarray:
     """Γa."""
-    flat = coefficients.reshape(1, 2, len(penalty.diagonal))
-    result = times(flat, penalty.coupling) if penalty.coupling.size else np.zeros(flat.shape, np.float32)
-    for c in range(2):
+    if penalty.coupling.size:
+        result = along_rows(coefficients, penalty.coupling)
+    else:
+        result = np.zeros(coefficients.shape, np.float32)
+    for a in range(len(result)):
         for k in range(len(penalty.diagonal)):
-            result[0, c, k] += penalty.diagonal[k] * flat[0, c, k]
-    return result.reshape(coefficients.shape)
+            result[a, k] += penalty.diagonal[k] * coefficients[a, k]
+    return result
 
 
 @kernel
-def inner(first: np.ndarray, second: np.ndarray) -> np.float32:
-    a, b, total = first.ravel(), second.ravel(), ZERO
-    for k in range(len(a)):
-        total += a[k] * b[k]
-    return total
-
-
-@kernel(inline="always")
-def sample(moving: np.ndarray, moved: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
-    """Φ at the pixels, and `moving` (1, y, x) with its two derivatives there, as (3, pixel)."""
-    positions = enlarge(moved, grid)
-    to_positions(positions, grid.spacing[0], grid.spacing[1])
-    return positions, bilinear(moving, positions).reshape(3, moving.size)
+def sample(moving: np.ndarray, moved: np.ndarray, lattice: Lattice) -> Sample:
+    """`moving` (1, pixel) under the flow that has `moved` the nodes."""
+    positions = enlarge(moved, lattice)
+    to_positions(positions, lattice.pixels, lattice.spacing)
+    warped = linear_with_slopes(moving, lattice.pixels, positions)[0]
+    return Sample(warped, is_inside(positions, lattice.pixels))
 
 
 @kernel
-def misfit(target: np.ndarray, warped: np.ndarray, weights: np.ndarray) -> float:
-    """The data term. Pixels that are NaN in either image count for nothing."""
-    total = 0.0
-    for start in range(0, len(target), BLOCK):
-        wanted, found, w, part = target[start : start + BLOCK], warped[0, start:], weights[start:], ZERO
-        for i in range(len(wanted)):
-            residual = or_zero(wanted[i] - found[i])
-            part += w[i] * residual * residual
-        total += part  # type: ignore[assignment]
-    return total
-
-
-@kernel
-def linearise(
-    target: np.ndarray,
-    warped: np.ndarray,
-    weights: np.ndarray,
-    trace: np.ndarray,
-    grid: Grid,
-    penalty: Penalty,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Minus half the data term's gradient (5.3), and its stiffness (yy, yx, xx) at the velocity's nodes."""
-    width = len(grid.across_t)
-    wide = np.zeros((5, len(grid.rows), width), np.float32)
-    scale_y, scale_x = grid.spacing[0], grid.spacing[1]
-    rows = max(1, BLOCK // width)
-    terms = np.empty((5, rows * width), np.float32)
-    for first in range(0, len(grid.row_nodes), rows):
-        start = first * width
-        wanted, w = target[start : start + rows * width], weights[start:]
-        found, slope_y, slope_x = warped[0, start:], warped[1, start:], warped[2, start:]
-        for i in range(len(wanted)):
-            residual = or_zero(wanted[i] - found[i])
-            by_y, by_x = or_zero(slope_y[i]) * scale_y, or_zero(slope_x[i]) * scale_x
-            terms[0, i], terms[1, i] = w[i] * by_y * residual, w[i] * by_x * residual
-            terms[2, i], terms[3, i], terms[4, i] = w[i] * by_y * by_y, w[i] * by_y * by_x, w[i] * by_x * by_x
-        for y in range(len(wanted) // width):
-            node = int(grid.row_nodes[first + y])
-            share, at = grid.row_nodes[first + y] - np.float32(node), np.uint64(y * width)
-            for c in range(5):
-                for x in range(width):
-                    term = terms[c, at + np.uint64(x)]
-                    wide[c, node, x] += (ONE - share) * term
-                    wide[c, node + 1, x] += share * term
-    loads = pull_back(times(wide, grid.across_t), trace)
-    unit_y, unit_x = grid.unit[0], grid.unit[1]
-    for c, unit in enumerate((unit_y, unit_x, unit_y * unit_y, unit_y * unit_x, unit_x * unit_x)):
-        load, factor = loads[c].ravel(), unit / np.float32(2**SQUARINGS)
-        for i in range(len(load)):
-            load[i] *= factor
-    force = sandwich(grid.rows_t, loads[:2], grid.columns)
-    flat = force.reshape(2, len(penalty.used))
-    for c in range(2):
-        for k in range(len(penalty.used)):
-            flat[c, k] *= penalty.used[k]
-    return force, loads[2:]
+def linearise(target: np.ndarray, warped: np.ndarray, weights: np.ndarray, path: Flow, grid: Grid) -> Loads:
+    """Gather the pixels' forces and stiffness on the nodes, and carry them back through the flow."""
+    lattice = grid.lattice
+    ndim = len(lattice.nodes)
+    residual = np.empty(len(target), np.float32)
+    for i in range(len(target)):
+        residual[i] = target[i] - warped[0, i]
+    loads = local_products(warped[1:], residual, weights, lattice)
+    size = loads.shape[1]
+    for b in range(ndim + 1):  # From pixels to node spacings.
+        for a in range(min(b + 1, ndim)):
+            factor = lattice.spacing[a] * (lattice.spacing[b] if b < ndim else np.float32(1))
+            for i in range(size):
+                loads[pair(a, b), i] *= factor
+    loads = pull_back(loads, path, lattice.nodes)
+    force = np.empty((ndim, size), np.float32)
+    stiffness = np.empty((ndim, ndim, size), np.float32)
+    for a in range(ndim):
+        factor = grid.unit[a] / np.float32(2**SQUARINGS)
+        for i in range(size):
+            force[a, i] = factor * loads[pair(a, ndim), i]
+        for b in range(ndim):
+            both = factor * grid.unit[b]
+            for i in range(size):
+                stiffness[a, b, i] = both * loads[pair(a, b), i]
+    return Loads(transform(force, grid.from_nodes), stiffness)

@@ -6,17 +6,25 @@ import numpy as np
 
 from warpmix._jit.kernel import kernel
 from warpmix.warp.deformation.flow import count_folds, flow, safe_flow
-from warpmix.warp.deformation.grids import Grid, sandwich
-from warpmix.warp.deformation.interpolation import ONE, ZERO
-from warpmix.warp.matching.criterion import Penalty, inner, linearise, misfit, penalise, sample
-from warpmix.warp.matching.intensity import Light, leftover, noise, regress, relight, weigh
+from warpmix.warp.deformation.grids import ONE, ZERO, Grid, transform
+from warpmix.warp.deformation.matrices import adjugate, inner, multiply, plus
+from warpmix.warp.matching.criterion import Penalty, linearise, penalise, sample
+from warpmix.warp.matching.metric import Metric, compare, first_comparison
+from warpmix.warp.matching.squares import leftover, misfit
 
 MAX_TRIALS = 10
+"""Of a step's length; the last is `SHRINK`⁹, a four-thousandth, of the first."""
 MAX_INNER_STEPS = 12
 INNER_TOLERANCE = 0.02
+"""Conjugate gradients stop at a step that adds less than this share to what they have gained."""
 LONGEST_STEP = np.float32(1.4)
 """In Gauss-Newton steps. Their matrix errs on the stiff side, so a longer step usually gains more."""
-GROW, SHRINK = np.float32(1.5), np.float32(0.4)
+FIRST_DESCENT = 0.1
+"""The length of the first step along the gradient, in image sides."""
+GROW = np.float32(1.5)
+SHRINK = np.float32(0.4)
+RIDGE = np.float32(1.01)
+"""On the diagonal of the preconditioner's blocks, which stripes would make singular."""
 
 
 class Options(NamedTuple):
@@ -28,60 +36,74 @@ class Options(NamedTuple):
     gauss_newton: bool
     max_steps: int
     tolerance: float
-    fit_intensity: bool
-    robust: bool
+
+
+class Figures(NamedTuple):
+    """How well one pair matched. `Matches` explains them."""
+
+    criterion: float
+    unexplained: float
+    gain: float
+    offset: float
+    correlation: float
+    variance: float
+    noise: float
+    lambda1: float
+
+
+N_FIGURES = len(Figures._fields)
 
 
 @kernel
-def _plus(first: np.ndarray, factor: np.float32, second: np.ndarray) -> np.ndarray:
-    """first + factor · second. Array expressions would take far longer to compile than these helpers."""
-    result = np.empty(first.shape, np.float32)
-    out, a, b = result.ravel(), first.ravel(), second.ravel()
-    for k in range(len(out)):
-        out[k] = a[k] + factor * b[k]
-    return result
-
-
-@kernel
-def _multiply(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """A field of symmetric matrices (yy, yx, xx) times a field of vectors."""
-    result, size = np.empty(vectors.shape, np.float32), vectors.size // 2
-    m, v, out = matrices.reshape(3, size), vectors.reshape(2, size), result.reshape(2, size)
-    for k in range(size):
-        out[0, k], out[1, k] = m[0, k] * v[0, k] + m[1, k] * v[1, k], m[1, k] * v[0, k] + m[2, k] * v[1, k]
-    return result
+def _preconditioner(stiffness: np.ndarray, lambda1: np.float32, grid: Grid, penalty: Penalty) -> np.ndarray:
+    """The inverse of each function's d×d block of EᵀSE + λ₁Γ; zero for a function that is not used."""
+    ndim = len(stiffness)
+    size = len(penalty.diagonal)
+    blocks = transform(stiffness.reshape(ndim * ndim, stiffness.shape[2]), grid.from_nodes_squared)
+    scales = np.zeros(size, np.float32)  # They keep the determinants within the range of float32.
+    for a in range(ndim):
+        for k in range(size):
+            blocks[a * ndim + a, k] = RIDGE * blocks[a * ndim + a, k] + lambda1 * penalty.diagonal[k]
+            scales[k] += blocks[a * ndim + a, k]
+    for entry in range(ndim * ndim):
+        for k in range(size):
+            blocks[entry, k] /= scales[k]
+    inverses, determinants = adjugate(blocks.reshape(ndim, ndim, size))
+    for a in range(ndim):
+        for b in range(ndim):
+            for k in range(size):
+                inverses[a, b, k] *= penalty.used[k] / (determinants[k] * scales[k])
+    return inverses
 
 
 @kernel
 def gauss_newton_step(
     force: np.ndarray, stiffness: np.ndarray, lambda1: np.float32, grid: Grid, penalty: Penalty
 ) -> np.ndarray:
-    """Solve (EᵀSE + λ₁Γ) step = force by conjugate gradients, preconditioned by the diagonal blocks.
+    """Solve (EᵀSE + λ₁Γ) step = force by preconditioned conjugate gradients.
 
-    The basis E is separable, so the matrix is never formed: applying it takes four small products.
+    The basis E is separable, so the matrix is never formed: applying it takes a few small products.
     """
-    inverse = sandwich(grid.rows_t_squared, stiffness, grid.columns_squared)
-    blocks = inverse.reshape(3, len(penalty.diagonal))
-    for k in range(len(penalty.diagonal)):
-        yy, xx = blocks[0, k] + lambda1 * penalty.diagonal[k], blocks[2, k] + lambda1 * penalty.diagonal[k]
-        yx = np.float32(0.99) * blocks[1, k]  # Stripes would make the block singular.
-        scale = penalty.used[k] / (yy * xx - yx * yx)
-        blocks[0, k], blocks[1, k], blocks[2, k] = scale * xx, -scale * yx, scale * yy
-    step, direction = np.zeros(force.shape, np.float32), _multiply(inverse, force)
-    size, gained = inner(force, direction), ZERO
+    preconditioner = _preconditioner(stiffness, lambda1, grid, penalty)
+    step = np.zeros(force.shape, np.float32)
+    direction = multiply(preconditioner, force)
+    size = inner(force, direction)
+    gained = ZERO
     for _ in range(MAX_INNER_STEPS):
         if not size > 1e-20:
             break
-        reaction = _multiply(stiffness, sandwich(grid.rows, direction, grid.columns_t))
-        reaction = _plus(sandwich(grid.rows_t, reaction, grid.columns), lambda1, penalise(direction, penalty))
+        reaction = transform(multiply(stiffness, transform(direction, grid.to_nodes)), grid.from_nodes)
+        reaction = plus(reaction, lambda1, penalise(direction, penalty))
         length = size / inner(direction, reaction)
-        step, force = _plus(step, length, direction), _plus(force, -length, reaction)
+        step = plus(step, length, direction)
+        force = plus(force, -length, reaction)
         gained += length * size
         if length * size < INNER_TOLERANCE * gained:
             break
-        scaled, previous = _multiply(inverse, force), size
+        scaled = multiply(preconditioner, force)
+        previous = size
         size = inner(force, scaled)
-        direction = _plus(scaled, size / previous, direction)
+        direction = plus(scaled, size / previous, direction)
     return step
 
 
@@ -92,52 +114,64 @@ def _minimise(
     start: np.ndarray,
     grid: Grid,
     penalty: Penalty,
-    light: Light,
+    metric: Metric,
     options: Options,
-) -> tuple[np.ndarray, tuple]:
-    """The fields of `Matches` for one pair. Each step refits the intensities; no step may fold the warp."""
-    coefficients, moved, trace = safe_flow(start, grid)
-    positions, warped = sample(moving, moved, grid)
-    pull = penalise(coefficients, penalty)
-    target, gain, offset, correlation, variance = fixed, 1.0, 0.0, 1.0, np.inf
-    lambda1, length = np.float32(options.weight), ONE
+) -> tuple[np.ndarray, Figures]:
+    """The coefficients of one pair. Each step compares the images anew; no step may fold the warp."""
+    coefficients, path = safe_flow(start, grid)
+    seen = sample(moving, path.moved, grid.lattice)
+    comparison = first_comparison(fixed)
+    length = ONE
     for count in range(options.max_steps):
-        for _ in range(2 if options.robust and not count else 1):  # The first weights need a variance.
-            weights = weigh(target, warped, positions, np.float32(variance), options.robust)
-            if options.fit_intensity:
-                gain, offset, correlation = regress(fixed, warped, weights)
-                target = relight(fixed, warped, weights, gain, offset, light)
-            overall, flat = noise(target, warped, weights)
-            variance = overall if options.robust else np.inf
-        if options.adaptive:
-            lambda1 = np.float32(options.weight * flat)
-        before = criterion = misfit(target, warped, weights) + lambda1 * inner(coefficients, pull)
+        comparison = compare(metric, fixed, seen.warped, seen.inside, comparison)
+        target = comparison.target
+        weights = comparison.weights
+        lambda1 = np.float32(options.weight * (comparison.noise if options.adaptive else 1.0))
+        pull = penalise(coefficients, penalty)
+        before = criterion = misfit(target, seen.warped[0], weights) + lambda1 * inner(coefficients, pull)
 
-        force, stiffness = linearise(target, warped, weights, trace, grid, penalty)
-        step = _plus(force, -lambda1, pull)
+        loads = linearise(target, seen.warped, weights, path, grid)
+        step = plus(loads.force, -lambda1, pull)
+        for a in range(len(step)):
+            for k in range(len(penalty.used)):
+                step[a, k] *= penalty.used[k]
         if options.gauss_newton:
-            step = gauss_newton_step(step, stiffness, lambda1, grid, penalty)
+            step = gauss_newton_step(step, loads.stiffness, lambda1, grid, penalty)
             length = min(LONGEST_STEP, length + length)
+        elif count:
+            length *= GROW
         else:
-            length = GROW * length if count else np.float32(0.1 / (np.sqrt(inner(step, step)) + 1e-20))
+            length = np.float32(FIRST_DESCENT / (np.sqrt(inner(step, step)) + 1e-20))
 
         for _ in range(MAX_TRIALS):
-            trial = _plus(coefficients, length, step)
-            moved, new_trace = flow(trial, grid)
-            if not count_folds(moved):
-                new_positions, new_warped = sample(moving, moved, grid)
-                new_pull = penalise(trial, penalty)
-                value = misfit(target, new_warped, weights) + lambda1 * inner(trial, new_pull)
+            trial = plus(coefficients, length, step)
+            trial_path = flow(trial, grid)
+            if not count_folds(trial_path.moved, grid.lattice.nodes):
+                trial_seen = sample(moving, trial_path.moved, grid.lattice)
+                roughness = inner(trial, penalise(trial, penalty))
+                value = misfit(target, trial_seen.warped[0], weights) + lambda1 * roughness
                 if value < criterion:
-                    coefficients, pull, criterion = trial, new_pull, value
-                    trace, positions, warped = new_trace, new_positions, new_warped
+                    criterion = value
+                    coefficients = trial
+                    path = trial_path
+                    seen = trial_seen
                     break
             length *= SHRINK
         if before - criterion <= options.tolerance * before:
             break
-    unexplained, variance = leftover(fixed, warped, weights, gain, offset)
-    flat, weight = gain * gain * flat, gain * gain * lambda1
-    return coefficients, (criterion, unexplained, gain, offset, correlation, variance, flat, weight)
+
+    line = comparison.line
+    left = leftover(fixed, seen.warped[0], comparison.weights, line)
+    return coefficients, Figures(
+        criterion=criterion,
+        unexplained=left.share,
+        gain=line.gain,
+        offset=line.offset,
+        correlation=line.correlation,
+        variance=left.variance,
+        noise=line.gain**2 * comparison.noise,
+        lambda1=line.gain**2 * lambda1,
+    )
 
 
 @kernel
@@ -145,21 +179,26 @@ def minimise(
     fixed: np.ndarray,
     moving: np.ndarray,
     pairs: np.ndarray,
-    starts: np.ndarray,
+    coefficients: np.ndarray,
     grid: Grid,
     penalty: Penalty,
-    light: Light,
+    metric: Metric,
     options: Options,
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each row (i, j) of `pairs`, warp `moving[j]` onto `fixed[i]`: flat coefficients, and figures."""
-    coefficients, figures = np.empty(starts.size, np.float32), np.empty((len(pairs), 8))
+) -> np.ndarray:
+    """For each row (i, j) of `pairs`, warp `moving[j]` onto `fixed[i]`, both flat.
+
+    The `coefficients` (pair, d, function) are improved in place. Returns the `Figures` of each pair.
+    """
+    table = np.empty((len(pairs), N_FIGURES))
     for n in range(len(pairs)):
-        i, j = pairs[n, 0], pairs[n, 1]
-        found, numbers = _minimise(
-            fixed[i].ravel(), moving[j : j + 1], starts[n], grid, penalty, light, options
+        i = pairs[n, 0]
+        j = pairs[n, 1]
+        found, figures = _minimise(
+            fixed[i], moving[j : j + 1], coefficients[n], grid, penalty, metric, options
         )
-        for k, value in enumerate(found.ravel()):
-            coefficients[n * found.size + k] = value
-        for k in range(len(numbers)):
-            figures[n, k] = numbers[k]
-    return coefficients, figures
+        for a in range(len(found)):
+            for k in range(found.shape[1]):
+                coefficients[n, a, k] = found[a, k]
+        for k in range(N_FIGURES):
+            table[n, k] = figures[k]
+    return table

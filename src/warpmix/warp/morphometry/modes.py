@@ -6,7 +6,7 @@ import xarray as xr
 from warpmix.errors import InputError
 from warpmix.warp.deformation.basis import Basis
 from warpmix.warp.deformation.warps import Warp
-from warpmix.warp.template.result import COEFFICIENT_DIMS, Estimate
+from warpmix.warp.template.result import Estimate, coefficient_dims
 
 
 def principal_modes(estimate: Estimate, n_modes: int) -> dict[str, tuple]:
@@ -48,7 +48,7 @@ def principal_modes(estimate: Estimate, n_modes: int) -> dict[str, tuple]:
             {"long_name": "score on the mode", "units": "standard deviations"},
         ),
         "mode_coefficients": (
-            ("mode", *COEFFICIENT_DIMS),
+            ("mode", *coefficient_dims(estimate.basis.ndim)),
             padded(modes),
             {"long_name": "coefficients of one standard deviation of the mode", "units": "image sides"},
         ),
@@ -58,8 +58,11 @@ def principal_modes(estimate: Estimate, n_modes: int) -> dict[str, tuple]:
 def _orthonormal(coefficients: np.ndarray, basis: Basis) -> np.ndarray:
     """Coordinates of the velocities whose norm is the root mean square speed in pixels."""
     positions = (np.arange(300) + 0.5) / 300
-    rows, columns = (np.linalg.qr(basis.functions(axis, positions)).R for axis in (0, 1))
-    return rows @ (coefficients * basis.unit[:, None, None] / len(positions)) @ columns.T
+    fields = coefficients * np.expand_dims(basis.unit * basis.spacing, tuple(range(1, 1 + basis.ndim)))
+    for axis in range(basis.ndim):
+        factor = np.linalg.qr(basis.functions(axis, positions)).R / np.sqrt(len(positions))
+        fields = np.tensordot(fields, factor, (2, 1))
+    return fields / min(basis.spacing)
 
 
 def mode_warp(result: xr.Dataset, mode: int, sd: float) -> Warp:
@@ -72,7 +75,9 @@ def draw_samples(result: xr.Dataset, n: int, seed: int = 0) -> np.ndarray:
     modes, basis = _modes(result).values, Basis.from_attrs(result.attrs)
     scores = np.random.default_rng(seed).normal(size=(n, len(modes)))
     template = result["template"].values.squeeze(0) if "group" in result.dims else result["template"].values
-    return np.array([Warp(basis, velocity).apply(template) for velocity in np.tensordot(scores, modes, 1)])
+    return np.array(
+        [Warp(basis, velocity).apply(template, fill=None) for velocity in np.tensordot(scores, modes, 1)]
+    )
 
 
 def _modes(result: xr.Dataset) -> xr.DataArray:

@@ -1,4 +1,4 @@
-"""The weighted mean of warped images, (5.2) and (5.4), and the choice of the images that enter it."""
+"""The weighted mean of warped images, (5.2) and (5.4)."""
 
 from collections.abc import Callable
 from functools import reduce
@@ -8,99 +8,103 @@ import numpy as np
 
 from warpmix._jit.kernel import kernel
 from warpmix.parallel import map_threads
-from warpmix.settings.images import Matching
-from warpmix.warp.deformation.flow import invert, safe_flow
-from warpmix.warp.deformation.grids import Grid, enlarge, single, to_positions
-from warpmix.warp.deformation.interpolation import ONE, ZERO, bicubic, is_inside
-from warpmix.warp.matching.coarse_to_fine import Level, Matches, no_warps
-from warpmix.warp.matching.intensity import robust_weight
-from warpmix.warp.stack import brightness_weights, grey, lanes
+from warpmix.warp.deformation.basis import Basis
+from warpmix.warp.deformation.flow import inverse_at_nodes, safe_flow
+from warpmix.warp.deformation.grids import ONE, ZERO, Grid, Shape, enlarge, grid_of, single, to_positions
+from warpmix.warp.deformation.interpolation import cubic_convolution, is_inside
+from warpmix.warp.matching.squares import robust_weight
 
 LAST_RESORT = np.float32(1e-4)
+"""The weight of a pixel that the guide cannot judge: it counts only where nothing else does."""
 
 
 class Alignment(NamedTuple):
-    """For each image: its warp, image ≈ gain · mean + offset, and whether it is left out."""
+    """For each image: its pose and velocity, image ≈ gain · mean + offset, and whether it is left out."""
 
+    poses: np.ndarray
     coefficients: np.ndarray
     gain: np.ndarray
     offset: np.ndarray
     outlier: np.ndarray
 
     @classmethod
-    def identity(cls, count: int) -> Self:
-        return cls(no_warps(count), single(np.ones(count)), single(np.zeros(count)), np.zeros(count, bool))
+    def identity(cls, count: int, ndim: int) -> Self:
+        poses = np.tile(np.eye(ndim + 1), (count, 1, 1))
+        at_rest = np.zeros((count, ndim, *[0] * ndim), np.float32)
+        return cls(poses, at_rest, np.ones(count), np.zeros(count), np.zeros(count, bool))
 
-    @classmethod
-    def of(cls, matches: Matches, matching: Matching) -> Self:
+    def recentred(self) -> Self:
         """With the mean velocity taken away, so that the mean keeps the images' shape and cannot drift."""
-        outlier = matching.robust & find_outliers(matches.unexplained)
-        drift = matching.recentre * matches.coefficients[~outlier].mean(0)
-        return cls(matches.coefficients - drift, single(matches.gain), single(matches.offset), outlier)
+        return self._replace(coefficients=self.coefficients - self.coefficients[~self.outlier].mean(0))
+
+    def usual_intensities(self) -> tuple[float, float]:
+        """The average gain and offset of the images that enter the mean."""
+        return float(self.gain[~self.outlier].mean()), float(self.offset[~self.outlier].mean())
+
+    def in_usual_intensities(self) -> Self:
+        """The same, relative to a mean that has the `usual_intensities`."""
+        gain, offset = self.usual_intensities()
+        return self._replace(gain=self.gain / gain, offset=self.offset - self.gain / gain * offset)
 
 
-class Guide(NamedTuple):
-    """What an aligned image should look like in grey, to tell the pixels that disagree. Empty: trust all."""
+class Rules(NamedTuple):
+    """How images enter a mean."""
 
-    expected: np.ndarray
-    slope_squared: np.ndarray
-    variance: np.float32
-    brightness: np.ndarray
-
-    @classmethod
-    def of(cls, mean: np.ndarray, variance: float) -> Self:
-        expected = grey(mean)
-        by_y, by_x = np.gradient(expected)
-        slope_squared = np.nan_to_num(by_y**2 + by_x**2)
-        return cls(
-            expected.ravel(), slope_squared.ravel(), np.float32(variance), brightness_weights(len(mean))
-        )
-
-
-NO_GUIDE = Guide(np.zeros(0, np.float32), np.zeros(0, np.float32), ONE, np.zeros(0, np.float32))
+    shares: np.ndarray
+    """Of each channel in what is matched. Only those with a share have their gain and offset undone."""
+    inverse: bool
+    """Average image∘pose∘Φ⁻¹ under the weights |det DΦ⁻¹| of (5.2), and not image∘pose∘Φ."""
+    crop: bool
+    """Leave out what lies beyond an image's border."""
+    expected: np.ndarray = np.zeros(0, np.float32)
+    """What an aligned image should look like, flat, to tell the pixels that disagree. Empty: trust all."""
+    steep: np.ndarray = np.zeros(0, np.float32)
+    """Its squared slopes."""
+    variance: np.float32 = ONE
+    """Of the usual disagreement."""
 
 
 class Mean(NamedTuple):
     image: np.ndarray
-    """(channel, y, x); NaN where no image has a value."""
+    """(channel, *shape); NaN where no image has a value."""
     noise: np.ndarray
     """A sample of the mean's noise: half the difference between the means of two halves of the images."""
 
 
-def find_outliers(unexplained: np.ndarray) -> np.ndarray:
-    """Which images fit far worse than most, from the share of each one's variance that is left."""
-    share = np.clip(unexplained, 0.05, 0.99)
-    odds = np.log(share / (1 - share))
-    excess = odds - np.median(odds)
-    return excess > max(5 * np.median(np.abs(excess)), np.log(4))
-
-
 def average(
     read: Callable[[slice], np.ndarray],
-    blocks: list[slice],
+    lanes: list[list[slice]],
     alignment: Alignment,
-    level: Level,
-    *,
-    inverse: bool,
-    guide: Guide = NO_GUIDE,
+    basis: Basis,
+    rules: Rules,
+    depth: int = 0,
 ) -> Mean:
-    """The mean of image∘Φ, or with `inverse` of image∘Φ⁻¹ under the weights |det DΦ⁻¹| of (5.2).
+    """The mean of the aligned images, at `depth` in the pyramid of `basis`.
 
-    `read` gives each of `blocks` as (image, channel, y, x).
+    `read` gives each block of the `lanes` as (image, channel, ...).
     """
-    alignment = alignment._replace(coefficients=level.basis.widened(alignment.coefficients))
+    grid = grid_of(basis, depth)
+    shape = (len(rules.shares), *grid.lattice.pixels)
+    alignment = Alignment(
+        single(alignment.poses),
+        basis.resized(alignment.coefficients).reshape(len(alignment.gain), basis.ndim, -1),
+        single(alignment.gain),
+        single(alignment.offset),
+        np.array(alignment.outlier),
+    )
 
     def add_up(lane: list[slice]) -> np.ndarray:
+        sums = np.zeros((2, *shape), np.float32)
         for rows in lane:
-            images = read(rows)
-            if rows is lane[0]:
-                sums = np.zeros((2, *images.shape[1:]), np.float32)
+            images = single(read(rows))
             part = Alignment(*(values[rows] for values in alignment))
-            _accumulate(sums, images, part, level.grid, inverse, level.options.robust, guide)
+            flat = images.reshape(*images.shape[:2], -1)
+            _accumulate(sums.reshape(2, shape[0], -1), flat, images.shape[2:], part, grid, rules)
         return sums
 
-    parts = map_threads(add_up, lanes(blocks))
-    even, odd = (reduce(np.add, half) for half in (parts[::2], parts[1::2] or [np.zeros_like(parts[0])]))
+    parts = map_threads(add_up, lanes)
+    even = reduce(np.add, parts[::2])
+    odd = reduce(np.add, parts[1::2] or [np.zeros_like(even)])
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         weight = even[1] + odd[1]
         noise = (even[0] / even[1] - odd[0] / odd[1]) * np.sqrt(even[1] * odd[1]) / weight
@@ -108,46 +112,52 @@ def average(
 
 
 @kernel
-def _accumulate(
-    sums: np.ndarray,
-    images: np.ndarray,
-    alignment: Alignment,
-    grid: Grid,
-    inverse: bool,
-    crop: bool,
-    guide: Guide,
-) -> None:
-    """Add each weighted, aligned image to `sums[0]`, and its weights to `sums[1]`.
+def _apply_pose(pose: np.ndarray, fields: np.ndarray, shape: Shape) -> None:
+    """Move the positions in the first `fields`, in place."""
+    for i in range(fields.shape[1]):
+        first = fields[0, i]
+        second = fields[1, i]
+        last = fields[len(shape) - 1, i] if len(shape) == 3 else ZERO
+        for a in range(len(shape)):
+            fields[a, i] = pose[a, 0] * first + pose[a, 1] * second + pose[a, 2] * last + pose[a, len(shape)]
 
-    With `crop`, what lies beyond an image's border counts only where nothing else does.
-    """
-    _, channels, height, width = images.shape
-    size = height * width
-    nodes = np.zeros((2, len(grid.rows), len(grid.columns)), np.float32)
-    to_positions(nodes, ONE, ONE)
-    totals, weights = sums.reshape(2, channels, size), np.empty(size, np.float32)
+
+@kernel
+def _accumulate(
+    sums: np.ndarray, images: np.ndarray, shape: Shape, alignment: Alignment, grid: Grid, rules: Rules
+) -> None:
+    """Add each weighted, aligned image to `sums[0]`, and its weights to `sums[1]`."""
+    lattice = grid.lattice
+    size = sums.shape[2]
     for n in range(len(images)):
         if alignment.outlier[n]:
             continue
-        moved = safe_flow(alignment.coefficients[n], grid)[1]
-        fields = enlarge(invert(moved, nodes) if inverse else moved, grid)
-        to_positions(fields, grid.spacing[0], grid.spacing[1])
-        warped, at = bicubic(images[n], fields).reshape(channels, size), fields.reshape(len(fields), size)
-        scale, offset, jacobian = ONE / alignment.gain[n], alignment.offset[n], at[len(at) - 1]
+        coefficients, path = safe_flow(alignment.coefficients[n], grid)
+        fields = enlarge(
+            inverse_at_nodes(coefficients, path.moved, grid) if rules.inverse else path.moved, lattice
+        )
+        to_positions(fields, lattice.pixels, lattice.spacing)
+        _apply_pose(alignment.poses[n], fields, shape)
+        warped = cubic_convolution(images[n], shape, fields)
+        inside = is_inside(fields, shape)
+        weights = fields[-1]  # The Jacobians, if there are any.
         for i in range(size):
-            weight = jacobian[i] if inverse else ONE
-            weights[i] = weight if is_inside(at[0, i], at[1, i], height, width) | ~crop else LAST_RESORT
-        if len(guide.expected):
-            seen = np.zeros(size, np.float32)
-            for c in range(channels):
-                for i in range(size):
-                    seen[i] += guide.brightness[c] * warped[c, i]
+            weights[i] = (weights[i] if rules.inverse else ONE) if inside[i] | (not rules.crop) else ZERO
+
+        seen = fields[0]
+        for i in range(size):
+            seen[i] = ZERO
+        scale = ONE / alignment.gain[n]
+        offset = alignment.offset[n]
+        for c in range(len(warped)):
+            share = rules.shares[c]
+            for i in range(size if share else 0):
+                warped[c, i] = (warped[c, i] - offset) * scale
+                seen[i] += share * warped[c, i]
+        for i in range(len(rules.expected)):
+            weight = robust_weight(seen[i] - rules.expected[i], rules.variance, rules.steep[i])
+            weights[i] *= LAST_RESORT if np.isnan(weight) else weight
+        for c in range(len(warped)):
             for i in range(size):
-                residual = (seen[i] - offset) * scale - guide.expected[i]
-                weight = robust_weight(residual, guide.variance, guide.slope_squared[i])
-                weights[i] *= LAST_RESORT if np.isnan(weight) else weight
-        for c in range(channels):
-            for i in range(size):
-                value, weight = (warped[c, i] - offset) * scale, weights[i]
-                totals[0, c, i] += ZERO if np.isnan(value) else weight * value
-                totals[1, c, i] += ZERO if np.isnan(value) else weight
+                sums[0, c, i] += ZERO if np.isnan(warped[c, i]) else weights[i] * warped[c, i]
+                sums[1, c, i] += ZERO if np.isnan(warped[c, i]) else weights[i]

@@ -1,4 +1,7 @@
-"""The template of section 5.1: by turns, match it onto each image (5.1), then average (5.2) and denoise."""
+"""The template of section 5.1: by turns, match it onto each image (5.1), then average (5.2) and denoise.
+
+A round is two functions of an `Estimate`, so its matching can be shared among jobs with the same result.
+"""
 
 from typing import Any
 
@@ -6,87 +9,139 @@ import numpy as np
 import xarray as xr
 
 from warpmix.parallel import map_threads, serial_blas
-from warpmix.settings.images import Matching, Template
-from warpmix.warp.matching.coarse_to_fine import Level, Matches, joined, levels_for, match_afresh
-from warpmix.warp.matching.pyramid import pyramid
+from warpmix.settings.images import ImageSettings, Matching, Template
+from warpmix.settings.pose import PoseLimits
+from warpmix.warp.deformation.grids import single
+from warpmix.warp.deformation.rigid_part import split_off_poses
+from warpmix.warp.matching.coarse_to_fine import Matches, descend, joined, levels_for, pyramid
+from warpmix.warp.matching.pairs import slopes_squared
+from warpmix.warp.matching.posing import freedom_of, posed_pyramid
 from warpmix.warp.morphometry.modes import principal_modes
-from warpmix.warp.stack import Stack, channels_first, grey
-from warpmix.warp.template.averaging import NO_GUIDE, Alignment, Guide, average
+from warpmix.warp.stack import Stack, Standard
+from warpmix.warp.template.averaging import Alignment, Rules, average
 from warpmix.warp.template.denoising import denoise
-from warpmix.warp.template.direct_mean import direct_mean
+from warpmix.warp.template.direct_mean import count_fine_levels, direct_mean
+from warpmix.warp.template.failure import find_outliers, notes_on
 from warpmix.warp.template.result import Estimate
 
+AS_THEY_LIE = PoseLimits(search=False)
+NOISE_PER_HALVING = 3.2
+"""Halving an axis divides the variance of white noise by (1 + 3 + 3 + 1)² / (1 + 9 + 9 + 1)."""
+
 
 @serial_blas()
-def estimate_template(images: Any, start: xr.Dataset, matching: Matching, template: Template) -> xr.Dataset:
+def estimate_template(images: Any, start: xr.Dataset, settings: ImageSettings) -> xr.Dataset:
     """The stage: one group's template, warps and modes, from the result of `compute_direct_mean`."""
-    stack = Stack(images, matching.fit_intensity)
+    stack = Stack(images, settings.matching.fit_intensity, settings.align_on)
     direct = Estimate.from_dataset(start, "direct_mean")
-    estimate = refine(stack, direct, matching, template)
+    estimate = refine(stack, direct, settings)
     result = estimate.to_dataset(
-        "template", images, naive_mean=start["naive_mean"].values, direct_mean=direct.mean
+        "template", stack, naive_mean=start["naive_mean"].values, direct_mean=direct.mean
     )
-    result = result.assign(principal_modes(estimate, template.n_modes))
-    return result.assign_coords(mode=1 + np.arange(template.n_modes)).assign_attrs(
-        title="Template", notes=_notes(result)
-    )
+    return described(result, estimate, stack, settings)
+
+
+def described(result: xr.Dataset, estimate: Estimate, stack: Stack, settings: ImageSettings) -> xr.Dataset:
+    """`result` with its modes and its notes."""
+    n_modes = settings.template.n_modes
+    result = result.assign(principal_modes(estimate, n_modes)).assign_coords(mode=1 + np.arange(n_modes))
+    return result.assign_attrs(title="Template", notes="\n".join(notes_on(stack.names, estimate.outlier)))
 
 
 @serial_blas()
-def build_template(images: Any, matching: Matching, template: Template) -> Estimate:
+def build_template(
+    images: Any, matching: Matching, template: Template, pose: PoseLimits = AS_THEY_LIE, align_on: Any = None
+) -> Estimate:
     """Both stages on arrays, without the modes."""
-    stack = Stack(images, matching.fit_intensity)
-    return refine(stack, direct_mean(stack, matching), matching, template)
+    stack = Stack(images, matching.fit_intensity, align_on)
+    settings = ImageSettings(matching=matching, template=template, pose=pose)
+    return refine(stack, direct_mean(stack, matching, pose), settings)
 
 
-def refine(stack: Stack, start: Estimate, matching: Matching, template: Template) -> Estimate:
-    """`template.rounds` rounds from the direct mean `start`, or from the naive mean."""
+def refine(stack: Stack, direct: Estimate, settings: ImageSettings) -> Estimate:
+    """The rounds of `settings.template`."""
+    estimate = starting_point(stack, direct, settings.template)
+    for _ in range(settings.template.rounds):
+        matches = match_round(stack, stack.blocks, estimate, settings.matching)
+        estimate = average_round(stack, estimate, matches, settings)
+    return estimate
+
+
+def starting_point(stack: Stack, direct: Estimate, template: Template) -> Estimate:
+    """The direct mean, or the naive mean; denoised if no round follows."""
+    start = direct._replace(criterion=np.zeros(0))
     if template.start == "naive":
-        start = start._replace(mean=stack.naive_mean, coefficients=np.zeros_like(start.coefficients))
-    if not template.rounds:
-        denoised = denoise(channels_first(start.mean[None])[0], None, template.denoising)
-        return start._replace(mean=stack.as_given(denoised), criterion=np.zeros(0))
-    levels = levels_for(stack.shape, matching, start.caution)
-    mean, coefficients, criterion = stack.standard(start.mean), start.coefficients, []
-    for _ in range(template.rounds):
-        matches = match_template(mean, stack, coefficients, levels)
-        alignment = Alignment.of(matches, matching)
-        guide = Guide.of(mean, np.median(matches.variance / matches.gain**2)) if matching.robust else NO_GUIDE
-        update = average(stack.read, stack.blocks, alignment, levels[0], inverse=True, guide=guide)
-        mean, coefficients = denoise(*update, template.denoising), alignment.coefficients
-        criterion.append(matches.criterion.mean())
-    return Estimate.restore(
-        mean, stack, start.basis, alignment, matches.unexplained, criterion, start.caution
-    )
+        identity = Alignment.identity(len(stack), len(stack.shape))
+        mean = stack.as_given(stack.naive_mean)
+        start = start._replace(
+            mean=mean, poses=identity.poses, coefficients=np.zeros_like(start.coefficients)
+        )
+    if template.rounds:
+        return start
+    denoised = denoise(stack.channels_first(start.mean[None])[0], None, template.denoising)
+    return start._replace(mean=stack.as_given(denoised))
 
 
-def match_template(mean: np.ndarray, stack: Stack, starts: np.ndarray, levels: list[Level]) -> Matches:
-    """(5.1) for each image. Starts that are all zero go through the whole pyramid."""
-    afresh = not starts.any()
-    levels = levels if afresh else levels[:1]
-    sources = pyramid(grey(mean[None]), len(levels) - 1)
+def match_round(
+    stack: Stack, blocks: list[slice], estimate: Estimate, matching: Matching, mean: Standard | None = None
+) -> Matches:
+    """(5.1) for the images of some `blocks`, with gains, offsets and variances in the images' own units.
+
+    The first round goes through the levels that its start has not seen.
+    """
+    mean = mean or stack.standard(stack.channels_first(estimate.mean[None]))
+    levels = levels_for(estimate.basis.shape, matching, estimate.basis.spacing)
+    if len(estimate.criterion):
+        levels = levels[:1]
+    elif estimate.coefficients.any():
+        levels = levels[: max(count_fine_levels(levels), 1)]
+    sources = pyramid(mean.images, levels)
 
     def match(rows: slice) -> Matches:
-        targets = pyramid(grey(stack.read(rows)), len(levels) - 1)
+        images = stack.read(rows)
+        targets = posed_pyramid(images.images, estimate.poses[rows], levels)
         pairs = np.arange(len(targets[0]))[:, None] * np.array([1, 0])
-        if afresh:
-            return match_afresh(levels, targets, sources, pairs)
-        return levels[0].match(targets[0], sources[0], pairs, starts[rows])
-
-    return joined(map_threads(match, stack.blocks))
-
-
-def _notes(result: xr.Dataset) -> str:
-    notes = []
-    if result["caution"] > 1:
-        factor = float(result["caution"])
-        notes.append(
-            f"The images differ by more than warps, so the warps were made {factor:g} times stiffer."
+        found = descend(levels, targets, sources, pairs, estimate.coefficients[rows])
+        gain = found.gain * images.scale / mean.scale
+        return found._replace(
+            gain=gain,
+            offset=images.shift + images.scale * found.offset - gain * mean.shift,
+            variance=found.variance * images.scale**2 * NOISE_PER_HALVING ** sum(levels[0].halvings),
         )
-    strays = result["file" if "file" in result.coords else "image"].values[result["outlier"].values]
-    if len(strays):
-        names = ", ".join(map(str, strays[:5])) + (", ..." if len(strays) > 5 else "")
-        notes.append(
-            f"Left out as unlike the rest: {len(strays)} of {result.sizes['image']} images ({names})."
-        )
-    return "\n".join(notes)
+
+    return joined(map_threads(match, blocks))
+
+
+def average_round(stack: Stack, estimate: Estimate, matches: Matches, settings: ImageSettings) -> Estimate:
+    """The next template, from the `matches` of all the images."""
+    matching = settings.matching
+    outlier = matching.robust & find_outliers(matches.unexplained)
+    alignment = Alignment(estimate.poses, matches.coefficients, matches.gain, matches.offset, outlier)
+    if matching.recentre:
+        alignment = alignment.recentred()
+    gain, offset = alignment.usual_intensities()
+    alignment = alignment.in_usual_intensities()
+    expected = single(gain * stack.grey(stack.channels_first(estimate.mean[None]))[0] + offset)
+    steep = slopes_squared(expected)
+    alignment = with_refined_poses(alignment, estimate, steep, settings)
+
+    rules = Rules(stack.shares, inverse=True, crop=matching.robust)
+    if matching.robust:
+        variance = np.float32(np.median(matches.variance / alignment.gain**2))
+        rules = rules._replace(expected=expected.ravel(), steep=steep.ravel(), variance=variance)
+    mean = average(stack.raw, stack.lanes, alignment, estimate.basis, rules)
+    template = stack.tidy(denoise(mean.image, mean.noise, settings.template.denoising))
+    criterion = [*estimate.criterion, matches.criterion.mean()]
+    return Estimate.of(stack.as_given(template), estimate.basis, alignment, matches.unexplained, criterion)
+
+
+def with_refined_poses(
+    alignment: Alignment, estimate: Estimate, steep: np.ndarray, settings: ImageSettings
+) -> Alignment:
+    """Move what is position, angle and size from the flows into the poses. Short of a flow, drop the rest."""
+    is_deformable = settings.matching.transform == "deformable"
+    if estimate.basis.kind == "splines" or (is_deformable and not settings.pose.search):
+        return alignment
+    freedom = freedom_of(settings.pose, settings.matching)
+    split = split_off_poses(estimate.basis, -alignment.coefficients, steep, freedom)
+    return alignment._replace(poses=alignment.poses @ split.poses, coefficients=-split.rest * is_deformable)

@@ -1,0 +1,1 @@
+"""The public functions that join the readers to the two branches."""

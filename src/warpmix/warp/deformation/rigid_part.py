@@ -1,0 +1,70 @@
+"""The part of a velocity that belongs to a pose: its shift, turn and scaling, or all that is affine."""
+
+from itertools import combinations, product
+from typing import NamedTuple
+
+import numpy as np
+
+from warpmix.warp.deformation.basis import Basis
+from warpmix.warp.deformation.grids import flat, grid_of, local_products, single, transform
+from warpmix.warp.pose.similarity import index_to_space
+
+
+class Freedom(NamedTuple):
+    """What a pose may do besides shifting."""
+
+    turn: bool
+    scale: bool
+    shear: bool
+
+
+class Split(NamedTuple):
+    """v = s + rest, where the flow of s is a pose. To first order, the flow of v is theirs composed."""
+
+    poses: np.ndarray
+    """The flow of each s, as a matrix on indices."""
+    rest: np.ndarray
+
+
+def split_off_poses(basis: Basis, coefficients: np.ndarray, steep: np.ndarray, freedom: Freedom) -> Split:
+    """Fit each velocity (n, d, ...) by least squares, under the weights `steep`.
+
+    Those are the template's squared slopes: elsewhere a velocity is only a guess.
+    """
+    from scipy.linalg import expm
+
+    grid = grid_of(basis)
+    generators = _generators(basis.ndim, freedom)
+    moves = _as_coefficients(basis, generators)
+    ones = np.ones(steep.size, np.float32)
+    weights = local_products(np.empty((0, steep.size), np.float32), ones, single(steep).ravel(), grid.lattice)
+    weights = weights / (weights.mean() or 1) + np.float32(1e-3)  # A blank image weighs all places alike.
+    fields = (transform(flat(move), grid.to_nodes) for move in moves)
+    duals = np.array([transform(weights * field, grid.from_nodes).ravel() for field in fields], float)
+    amounts = np.linalg.solve(duals @ flat(moves).T, duals @ flat(coefficients).T).T
+    to_space = index_to_space(basis.shape, basis.spacing)
+    poses = np.linalg.inv(to_space) @ expm(np.tensordot(amounts, generators, 1)) @ to_space
+    return Split(poses, single(coefficients - np.tensordot(amounts, moves, 1)))
+
+
+def _generators(ndim: int, freedom: Freedom) -> np.ndarray:
+    """Homogeneous matrices G, whose velocities x ↦ Gx span the poses that are free."""
+    units = np.eye(ndim + 1)[:, None, :, None] * np.eye(ndim + 1)[:, None, :]
+    generators = [units[axis, ndim] for axis in range(ndim)]
+    if freedom.shear:
+        return np.array(generators + [units[entry] for entry in product(range(ndim), repeat=2)])
+    if freedom.turn:
+        generators += [units[a, b] - units[b, a] for a, b in combinations(range(ndim), 2)]
+    if freedom.scale:
+        generators.append(np.diag([1.0] * ndim + [0.0]))
+    return np.array(generators)
+
+
+def _as_coefficients(basis: Basis, generators: np.ndarray) -> np.ndarray:
+    """The first beam mode is 1, and the second is -√12 x / length, with x from the middle."""
+    extent = np.multiply(basis.shape, basis.spacing)
+    coefficients = np.zeros((len(generators), basis.ndim, *basis.size))
+    coefficients[(..., *[0] * basis.ndim)] = generators[:, :-1, -1]
+    for axis, slope in enumerate(np.eye(basis.ndim, dtype=int)):
+        coefficients[(..., *slope)] = -generators[:, :-1, axis] * extent[axis] / np.sqrt(12)
+    return coefficients / (basis.unit[0] * basis.spacing[0])

@@ -1,0 +1,49 @@
+"""Images laid on the grid of a template or fixed image, by their poses."""
+
+import numpy as np
+
+from warpmix.settings.images import Matching
+from warpmix.settings.pose import PoseLimits
+from warpmix.warp.deformation.basis import LEAST_PIXELS
+from warpmix.warp.deformation.interpolation import is_identity, resample
+from warpmix.warp.deformation.rigid_part import Freedom
+from warpmix.warp.matching.coarse_to_fine import Level, pyramid
+from warpmix.warp.matching.pyramid import halve
+from warpmix.warp.pose.similarity import homogeneous
+
+NEARLY = 0.25
+"""An image is halved before it is sampled at 2^(1 - NEARLY) = 1.7 pixels or more to a step."""
+
+
+def posed_pyramid(images: np.ndarray, poses: np.ndarray, levels: list[Level]) -> list[np.ndarray]:
+    """Grey `images` at each of `levels`, each under its pose; NaN where it does not reach."""
+    if images.shape[1:] == levels[0].basis.shape and all(map(is_identity, poses)):
+        return pyramid(images, levels)
+    finest = np.array([_on_level(image, pose, levels[0]) for image, pose in zip(images, poses, strict=True)])
+    return pyramid(finest, levels, levels[0].halvings)
+
+
+def within(limits: PoseLimits, matching: Matching) -> PoseLimits:
+    """The limits of the search, which must not scale if the transform is rigid."""
+    return limits.model_copy(update={"max_scale": 1.0}) if matching.transform == "rigid" else limits
+
+
+def freedom_of(limits: PoseLimits, matching: Matching) -> Freedom:
+    """What of a flow belongs to the pose."""
+    limits = within(limits, matching)
+    return Freedom(limits.max_angle > 0, limits.max_scale > 1, matching.transform == "affine")
+
+
+def _on_level(image: np.ndarray, pose: np.ndarray, level: Level) -> np.ndarray:
+    to_image = pose @ _from_halved(np.array(level.halvings))
+    steps = np.linalg.norm(to_image[:-1, :-1], axis=1)
+    times = (
+        np.minimum(np.log2(steps) + NEARLY, np.log2(np.divide(image.shape, LEAST_PIXELS))).clip(0).astype(int)
+    )
+    to_halved = np.linalg.solve(_from_halved(times), to_image)
+    return resample(halve(image[None], times), to_halved, level.shape)[0]
+
+
+def _from_halved(times: np.ndarray) -> np.ndarray:
+    """From the indices of an image that was halved so many `times` along each axis, to its own."""
+    return homogeneous(np.diag(2.0**times), (2.0**times - 1) / 2)
