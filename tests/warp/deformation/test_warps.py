@@ -98,7 +98,7 @@ def test_modes_recover_two_planted_deformations(known):
         assert known.rms((found - planted[k])[INNER]) < 0.15
     samples = fitted.sample(200)
     assert samples.std(0).mean() == pytest.approx(
-        np.std([w.inverse.apply(truth) for w in fitted.warps_], 0).mean(), rel=0.2
+        np.std([w.inverse.apply(truth, None) for w in fitted.warps_], 0).mean(), rel=0.2
     )
     np.testing.assert_array_equal(samples[:2], fitted.sample(2))
 
