@@ -35,7 +35,7 @@ _FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in s
 IMAGING_FORMATS = ("picture", "tiff", "nifti", "nrrd", "metaimage", "dicom")
 _IMAGE_ENDINGS = (*(suffix for name in IMAGING_FORMATS for suffix in _SUFFIXES[name].split()), ".nii.gz")
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
-_ENVI_DATA = ("", ".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".bin", ".cube", ".envi", ".hyspex")
+_ENVI_DATA = ("", ".img", ".dat", ".raw", ".bsq", ".bil", ".bip", ".bin", ".cube", ".envi", ".hyspex", ".sli")
 LOCK_FILE = ".warpmix-lock"
 """Marks a folder that holds the result folders of data sets."""
 HIDDEN_FOLDER = ".warpmix"

@@ -8,7 +8,8 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from warpmix.errors import InputError
-from warpmix.mixture.describe.interpretation import GEOREFERENCING, describe_classes
+from warpmix.mixture.describe.interpretation import describe_classes
+from warpmix.mixture.describe.variables import georeferencing
 from warpmix.mixture.model.expectation import Pixels
 from warpmix.mixture.model.gaussians import Gaussians
 from warpmix.mixture.preprocess.stage import apply_preprocessing, preprocess
@@ -68,7 +69,7 @@ def apply_model(segmentation: xr.Dataset, cube: ArrayLike, *, mask: ArrayLike | 
     fit = model.decode(gaussians, settings.max_iter, settings.tol)
     notes = filter(None, (stage.attrs["notes"] for stage in (preprocessed, features)))
     return class_maps(fit, features).assign_attrs(
-        {name: cube.attrs[name] for name in GEOREFERENCING if name in cube.attrs},
+        georeferencing(cube),
         title="Classes under a saved model",
         n_classes=segmentation.attrs["n_classes"],
         notes="\n".join(notes),

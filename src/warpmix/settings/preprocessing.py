@@ -1,16 +1,21 @@
 """The steps that prepare spectra, as they are written in a config."""
 
 from collections.abc import Mapping
+from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
     Field,
     NonNegativeInt,
+    PlainSerializer,
+    PlainValidator,
     PositiveFloat,
     SerializerFunctionWrapHandler,
     StrictBool,
     StrictInt,
+    ValidatorFunctionWrapHandler,
+    field_validator,
     model_serializer,
     model_validator,
 )
@@ -24,6 +29,30 @@ def _as_ranges(value: Any) -> Any:
     return [value] if is_one else value
 
 
+def _as_window(value: Any) -> Any:
+    """One position is a window of no width."""
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
+def _as_source(value: Any) -> Any:
+    if isinstance(value, str | PurePath):
+        return str(Path(value).expanduser())
+    if not hasattr(value, "ndim"):
+        raise ValueError(f"give the path of a file of spectra, not {value!r}")
+    return value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Window = Annotated[tuple[float, float], BeforeValidator(_as_window)]
+# A path; or from Python an array, of which a result keeps the values and the settings only a mention.
+SpectraSource = Annotated[
+    Any,
+    PlainValidator(_as_source),
+    PlainSerializer(lambda source: source if isinstance(source, str) else "(an array)"),
+]
 Ranges = Annotated[tuple[tuple[float, float], ...], BeforeValidator(_as_ranges), Field(min_length=1)]
 # In this order, so that `1e6`, which YAML reads as text, becomes a number.
 Option = Annotated[StrictBool | StrictInt | float | str, Field(union_mode="left_to_right")]
@@ -63,10 +92,58 @@ class Savgol(Section):
 
 
 class Emsc(Section):
-    """Extended multiplicative signal correction towards the cube's typical spectrum."""
+    """Extended multiplicative signal correction."""
 
     order: Annotated[int, Field(ge=0, le=8)] = 2
     """The degree of the polynomial baseline; 0 is the plain multiplicative correction."""
+    reference: SpectraSource | None = None
+    """A file with the spectrum to correct towards; several are averaged. Unset: the cube's typical one."""
+    interferents: Annotated[tuple[SpectraSource, ...], BeforeValidator(_as_list)] = ()
+    """One or more files of spectra to fit and subtract, such as paraffin or water vapour."""
+
+
+class Normalise(Section):
+    """Divides each spectrum by its length, or by the area or the peak of a range."""
+
+    area: Window | Literal[True] | None = None
+    """The range whose absolute area becomes 1. `normalise: area` takes the whole axis."""
+    peak: Window | Literal[True] | None = None
+    """The position, or the range, whose largest absolute value becomes 1. `normalise: peak` takes all."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_bare_name(cls, values: Any) -> Any:
+        return {values: True} if isinstance(values, str) else values
+
+    @field_validator("area", "peak", mode="wrap")
+    @classmethod
+    def _keep_whole_axis(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        return value if value is True else validate(value)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.area and self.peak:
+            raise ValueError("normalise to an area or to a peak, not both")
+        if isinstance(self.area, tuple) and self.area[0] == self.area[1]:
+            raise ValueError("an area needs a range, as in `area: [1600, 1700]`")
+        return self
+
+
+class Threshold(Section):
+    """Leaves out pixels by their value at a band, as the steps before it have left that value."""
+
+    band: Window
+    """A position on the spectral axis, or a range whose mean is taken."""
+    above: float | None = None
+    """Keep the pixels whose value is above this."""
+    below: float | None = None
+    """Keep the pixels whose value is below this."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.above is None and self.below is None:
+            raise ValueError("say which pixels to keep, as in `threshold: {band: 1655, above: 0.1}`")
+        return self
 
 
 class Step(Section):
@@ -86,8 +163,12 @@ class Step(Section):
     """Savitzky-Golay smoothing or derivative."""
     snv: Literal[True] | None = None
     """Standard normal variate: give each spectrum mean 0 and standard deviation 1."""
-    normalise: Literal[True] | None = None
-    """Vector normalisation: give each spectrum length 1."""
+    normalise: Normalise | None = None
+    """Give each spectrum length 1; or an `area` or a `peak` of 1."""
+    bin: Annotated[int, Field(ge=2)] | None = None
+    """Average this many adjacent bands into one."""
+    threshold: Threshold | None = None
+    """Mask the pixels by their value at a band."""
     emsc: Emsc | None = None
     """Extended multiplicative signal correction."""
 
@@ -105,9 +186,11 @@ class Step(Section):
             raise ValueError(f"a step has one name, not {list(values)}; start each step with its own '-'")
         ((name, value),) = values.items()
         if value is None or value is True:
-            if name in ("keep", "cut"):
-                raise ValueError(f"{name} needs a range, as in `{name}: [900, 1800]`")
-            value = {"absorbance": "auto", "snv": True, "normalise": True}.get(name, {})
+            examples = {"keep": "[900, 1800]", "cut": "[2300, 2400]", "bin": "4"}
+            if name in examples:
+                needed = "a number" if name == "bin" else "a range"
+                raise ValueError(f"{name} needs {needed}, as in `{name}: {examples[name]}`")
+            value = {"absorbance": "auto", "snv": True}.get(name, {})
         return {name: {"method": value} if name == "baseline" and isinstance(value, str) else value}
 
     @model_serializer(mode="wrap")
@@ -122,6 +205,8 @@ class Preprocessing(Section):
     """Applied in order, after empty pixels and bands are set aside and gaps are filled."""
     despike: bool = True
     """Repair cosmic-ray spikes first, unless `steps` has a `despike` of its own."""
+    align: bool = True
+    """Find and undo a shift of the spectral axis between samples, or between a model and another cube."""
 
     @model_validator(mode="before")
     @classmethod
@@ -132,7 +217,16 @@ class Preprocessing(Section):
     def _check(self) -> Self:
         if sum(step.despike is not None for step in self.steps) > 1:
             raise ValueError("`despike` is among the steps twice; remove one")
+        names = [step.name for step in self.steps]
+        if "despike" in names and "threshold" in names[: names.index("despike")]:
+            raise ValueError("a spike could pass the `threshold`; put that step after `despike`")
         return self
+
+    def files(self) -> list[str]:
+        """The files of spectra that the steps name."""
+        settings = [step.emsc for step in self.steps if step.emsc]
+        sources = [source for emsc in settings for source in (emsc.reference, *emsc.interferents)]
+        return [source for source in sources if isinstance(source, str)]
 
     def all_steps(self) -> tuple[Step, ...]:
         """`steps`, with the default despiking in its place."""

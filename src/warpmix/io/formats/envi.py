@@ -24,14 +24,13 @@ _ENTRY = re.compile(r"^[ \t]*([^;=\s][^=\n]*)=[ \t]*(?:\s*\{([^}]*)\}|(.*))", re
 
 def read_envi(path: Path) -> list[Stored]:
     header_path, data_path = envi_pair(path)
-    header = _read_header(header_path)
-    shape = [_integer(header, key, least=1) for key in ("lines", "samples", "bands")]
+    header = read_header(header_path)
+    shape = [integer(header, key, least=1) for key in ("lines", "samples", "bands")]
     order = _choice(header, "interleave", _INTERLEAVES, "bsq" if shape[2] == 1 else None)
-    byte_order = _choice(header, "byte order", {"0": "<", "1": ">"}, "0")
-    dtype = byte_order + _choice(header, "data type", {str(code): kind for code, kind in DATA_TYPES.items()})
-    if any(_numbers(header, f"{kind} frame offsets").any() for kind in ("major", "minor")):
+    dtype = data_type(header)
+    if any(numbers(header, f"{kind} frame offsets").any() for kind in ("major", "minor")):
         raise InputError("the header's frame offsets are not supported; save the cube again without them")
-    offset = _integer({"header offset": "0"} | header, "header offset", least=0)
+    offset = integer({"header offset": "0"} | header, "header offset", least=0)
     array = Stored.raw("", data_path, offset, [shape[axis] for axis in order], dtype)
 
     notes = []
@@ -39,21 +38,21 @@ def read_envi(path: Path) -> list[Stored]:
         notes.append(f"{data_path.name} is {spare} bytes longer than its header says; they were not read.")
     band_title, _, value_title = header.get("z plot titles", "").partition(",")
     attrs: dict[str, Any] = {"units": header.get("data units", value_title.strip())}
-    attrs["missing_value"] = _numbers(header, "data ignore value")
+    attrs["missing_value"] = numbers(header, "data ignore value")
     if "bbl" in header:
-        attrs["bad_bands"] = _numbers(header, "bbl", shape[2]) == 0
+        attrs["bad_bands"] = numbers(header, "bbl", shape[2]) == 0
     if "map info" in header:
         place = Georeference.from_envi(header["map info"], header.get("coordinate system string", ""))
         attrs |= {"map_info": header["map info"], "coordinate_system": place.system}
         spatial = place.axes(*shape[:2])
     else:
         spatial = _pixel_axes(header, *shape[:2])
-    axes = (*spatial, _band_axis(header, band_title, shape[2]))
+    axes = (*spatial, band_axis(header, band_title, shape[2]))
     array.axes, array.attrs = [axes[axis] for axis in order], attrs | {"notes": "\n".join(notes)}
     return [array]
 
 
-def _read_header(path: Path) -> dict[str, str]:
+def read_header(path: Path) -> dict[str, str]:
     text = re.sub(r"(?m)^[ \t]*;.*", "", read_text(path))
     if not text.lstrip().upper().startswith("ENVI"):
         raise InputError(f"{path.name} does not begin with the word ENVI; give an ENVI header")
@@ -66,7 +65,12 @@ def _read_header(path: Path) -> dict[str, str]:
     return header
 
 
-def _integer(header: dict[str, str], key: str, least: int) -> int:
+def data_type(header: dict[str, str]) -> str:
+    byte_order = _choice(header, "byte order", {"0": "<", "1": ">"}, "0")
+    return byte_order + _choice(header, "data type", {str(code): kind for code, kind in DATA_TYPES.items()})
+
+
+def integer(header: dict[str, str], key: str, least: int) -> int:
     value = header.get(key, "")
     if not value.isdecimal() or int(value) < least:
         raise InputError(f"the header's `{key}` is {value or 'missing'}; give a whole number from {least}")
@@ -80,7 +84,7 @@ def _choice(header: dict[str, str], key: str, meanings: dict[str, Any], default:
     return meanings[value]
 
 
-def _numbers(header: dict[str, str], key: str, count: int | None = None) -> np.ndarray:
+def numbers(header: dict[str, str], key: str, count: int | None = None) -> np.ndarray:
     try:
         values = np.array(header.get(key, "").replace(",", " ").split(), float)
     except ValueError:
@@ -92,13 +96,13 @@ def _numbers(header: dict[str, str], key: str, count: int | None = None) -> np.n
     return values
 
 
-def _band_axis(header: dict[str, str], title: str, n_bands: int) -> Axis:
+def band_axis(header: dict[str, str], title: str, n_bands: int) -> Axis:
     if "wavelength" not in header:
         return Axis(spectral=True)
     name, units = split_units(title)
     units = header.get("wavelength units", units)
     name = name or ("wavenumber" if units.lower() == "wavenumber" else "wavelength" if units else "")
-    return Axis(name, _numbers(header, "wavelength", n_bands), units, spectral=True)
+    return Axis(name, numbers(header, "wavelength", n_bands), units, spectral=True)
 
 
 def _pixel_axes(header: dict[str, str], height: int, width: int) -> tuple[Axis, Axis]:

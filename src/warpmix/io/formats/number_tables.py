@@ -83,6 +83,8 @@ class NumberTable:
     """NaN for missing values, and throughout a column of text."""
     text_columns: tuple[int, ...]
     layout: Layout
+    lines: list[str]
+    """The text of each row of `values`."""
 
 
 def parse_numbers(text: str) -> NumberTable:
@@ -129,7 +131,8 @@ def parse_numbers(text: str) -> NumberTable:
     if values is None:
         line = next(filter(fault, body))
         raise InputError(f"line {every_line.index(line) + 1} {fault(line)}")
-    return NumberTable([layout.cells(line.lstrip("#")) for line in lines[:start]], values, texts, layout)
+    head = [layout.cells(line.lstrip("#")) for line in lines[:start]]
+    return NumberTable(head, values, texts, layout, body)
 
 
 def _count_numbers(layout: Layout, lines: list[str]) -> int:

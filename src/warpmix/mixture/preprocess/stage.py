@@ -1,6 +1,5 @@
 """The preprocessing stage: from a cube as it was read to spectra that a mixture can be fitted to."""
 
-import json
 from collections.abc import Callable
 from itertools import takewhile
 
@@ -10,20 +9,28 @@ from numpy.typing import ArrayLike
 
 from warpmix.errors import InputError
 from warpmix.lazy import BLOCK_VALUES, lazy_variable, row_blocks
+from warpmix.mixture.preprocess.alignment import find_shift, main_shapes, shift_note
+from warpmix.mixture.preprocess.chain import STATE, Chain, learned_from, settings_from
 from warpmix.mixture.preprocess.spectral_axis import band_picker, bands_in_ranges, counts_bands, resampler
 from warpmix.mixture.preprocess.steps import Pipeline, Repaired
 from warpmix.mixture.preprocess.survey import NO_VALID_PIXEL, survey
 from warpmix.parallel import serial_blas
 from warpmix.settings.preprocessing import Preprocessing
 
-STATE = "preprocessing_"
 # A result of up to this many values is kept in memory; a larger one is computed as it is read.
 KEPT_VALUES = 8 * BLOCK_VALUES
 # Values from here on are markers of missing data that a file did not declare, such as -3.4e38.
 LARGEST = 1e35
+LEARNED = {
+    "offset": "Offset, subtracted last",
+    "reference": "EMSC's reference",
+    "interferents": "EMSC's interferents",
+    "shapes": "Leading spectral shapes, to which other cubes are aligned",
+}
 COUNTS = {
     "masked_pixels": "Pixels outside the mask, left unlabelled",
     "empty_pixels": "Pixels without data (NaN, infinite or all zero), left unlabelled",
+    "thresholded_pixels": "Pixels that fail the threshold, left unlabelled",
     "empty_bands": "Bands without data, dropped",
     "constant_bands": "Constant bands, dropped",
     "duplicate_bands": "Copies of other bands, dropped",
@@ -53,7 +60,9 @@ def preprocess(cube: xr.DataArray, settings: Preprocessing, mask: ArrayLike | No
     if not is_used.any():
         raise InputError("all valid pixels have the same spectrum, so there is nothing to segment")
     bands = bands[is_used]
-    pipeline = Pipeline(settings.all_steps(), axis[bands], found.sample[:, is_used], {})
+    sample = found.sample[:, is_used]
+    learned = {"shapes": main_shapes(sample)} if settings.align else {}
+    pipeline = Pipeline(settings.all_steps(), Chain(cube["band"], bands, learned), sample)
     counts = {name: flags.sum() for name, flags in dropped.items()}
     result = _run(cube, band_picker(bands), pipeline, inside, counts)
 
@@ -61,8 +70,8 @@ def preprocess(cube: xr.DataArray, settings: Preprocessing, mask: ArrayLike | No
     result[f"{STATE}axis"] = (f"{STATE}source", axis, cube["band"].attrs | described)
     result[f"{STATE}bands"] = (f"{STATE}used", bands, {"long_name": "Indices of the bands that are used"})
     for name, values in pipeline.learned.items():
-        described = {"long_name": "Offset, subtracted last" if name == "offset" else "EMSC's reference"}
-        result[STATE + name] = (f"{STATE}{name}_band", values, described)
+        dims = (f"{STATE}{name}_spectrum", f"{STATE}{name}_band")[-values.ndim :]
+        result[STATE + name] = (dims, values, {"long_name": LEARNED[name.partition("_")[0]]})
     return result
 
 
@@ -82,7 +91,7 @@ def apply_preprocessing(cube: xr.DataArray, state: xr.Dataset, mask: ArrayLike |
     """
     state = preprocessing_state(state)
     fitted_axis, bands = state[f"{STATE}axis"], state[f"{STATE}bands"].values
-    settings = Preprocessing.parse(json.loads(fitted_axis.attrs["steps"]))
+    settings = settings_from(state)
     axis, inside = _axis(cube), _checked_mask(mask, cube)
     is_same = np.array_equal(axis, fitted_axis.values)
     if not is_same and (counts_bands(axis) or counts_bands(fitted_axis.values)):
@@ -93,11 +102,17 @@ def apply_preprocessing(cube: xr.DataArray, state: xr.Dataset, mask: ArrayLike |
             )
         is_same = True
     select = band_picker(bands) if is_same else resampler(cube["band"], fitted_axis[bands])
-    learned = {str(name).removeprefix(STATE): values.values for name, values in state.items()}
+    learned = learned_from(state)
     sample = survey(_reader(cube, select), cube.shape, inside).sample
-    pipeline = Pipeline(settings.all_steps(), fitted_axis.values[bands], sample, learned)
+    shift = find_shift(learned["shapes"], fitted_axis.values[bands], sample) if "shapes" in learned else 0
+    if shift:
+        select = resampler(fitted_axis if is_same else cube["band"], fitted_axis[bands], shift)
+        sample = survey(_reader(cube, select), cube.shape, inside).sample
+    pipeline = Pipeline(settings.all_steps(), Chain(fitted_axis, bands, learned), sample)
     if not is_same:
         pipeline.notes.append("The spectra were resampled to the model's spectral axis.")
+    if shift:
+        pipeline.notes.append(shift_note(shift, fitted_axis))
     return _run(cube, select, pipeline, inside, {}).assign(state.data_vars)
 
 
@@ -119,14 +134,20 @@ def _run(
     is_kept = np.prod(shape) <= KEPT_VALUES
     kept = np.empty(shape if is_kept else 0, np.float32)
     valid, (n_filled, n_spikes) = np.empty_like(mask), np.empty((2, *mask.shape), int)
+    has_data = np.empty_like(mask)
     for rows in row_blocks(cube.shape):
         block, valid[rows], n_filled[rows], n_spikes[rows] = repaired(
             rows, mask[rows] & bool(pipeline.despiker)
         )
+        has_data[rows] = valid[rows]
         if is_kept:
             kept[rows] = pipeline.finish(block, valid[rows])
-    if not valid.any():
+        elif pipeline.thresholds:
+            pipeline.finish(block, valid[rows])
+    if not has_data.any():
         raise InputError(f"{NO_VALID_PIXEL}; check the file and the mask")
+    if not valid.any():
+        raise InputError("no pixel passes the `threshold`; it tests the values after the steps before it")
 
     def finished(rows: slice) -> np.ndarray:
         blocks = row_blocks((rows.stop - rows.start, *cube.shape[1:]))  # The input may have many more bands.
@@ -135,7 +156,9 @@ def _run(
 
     spectra = xr.Variable(dims, kept) if is_kept else lazy_variable(dims, shape, np.float32, finished)
     spectra.attrs["long_name"] = "Preprocessed spectra"
-    counts = counts | {"masked_pixels": (~mask).sum(), "empty_pixels": (mask & ~valid).sum()}
+    counts = counts | {"masked_pixels": (~mask).sum(), "empty_pixels": (mask & ~has_data).sum()}
+    if pipeline.thresholds:
+        counts["thresholded_pixels"] = (has_data & ~valid).sum()
     counts["filled_values"], counts["spikes"] = n_filled.sum(), n_spikes.sum()
     notes = [f"{text}: {counts[name]:,}." for name, text in COUNTS.items() if counts.get(name)]
     return xr.Dataset(

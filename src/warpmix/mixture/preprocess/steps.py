@@ -1,16 +1,15 @@
 """The preprocessing steps of one cube, set up on a sample and then run on blocks of rows."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from warpmix.errors import InputError
 from warpmix.mixture.preprocess import corrections
+from warpmix.mixture.preprocess.chain import Chain
 from warpmix.mixture.preprocess.corrections import Correction
 from warpmix.mixture.preprocess.repair import Despiker, fill_gaps, typical_spectrum
-from warpmix.mixture.preprocess.spectral_axis import band_picker, bands_in_ranges
 from warpmix.mixture.preprocess.survey import NO_VALID_PIXEL
 from warpmix.settings.preprocessing import Step
 
@@ -25,18 +24,17 @@ class Repaired(NamedTuple):
 
 
 class Pipeline:
-    """`steps` on spectra whose rising `axis` is given, after gaps are filled.
+    """`steps` on spectra whose rising axis, that of a new `chain`, is given, after gaps are filled.
 
-    `learned` holds what another cube must share: EMSC's references and the offset. What it lacks is
-    taken from `sample` and added to it. Noise levels and the scale of transmittance are each cube's own.
+    The chain's `learned` holds what another cube must share: EMSC's spectra and the offset. What it
+    lacks is taken from `sample` and added to it. Noise levels and the scale of transmittance are each
+    cube's own.
     """
 
-    def __init__(
-        self, steps: Sequence[Step], axis: np.ndarray, sample: np.ndarray, learned: dict[str, np.ndarray]
-    ) -> None:
-        self.input_axis = self.axis = axis
+    def __init__(self, steps: Sequence[Step], chain: Chain, sample: np.ndarray) -> None:
+        self.input_axis = axis = chain.axis
+        learned = chain.learned
         self.learned = learned
-        self.notes: list[str] = []
         sample = sample[_has_data(sample, np.isfinite(sample))]
         if not len(sample):
             raise InputError(f"{NO_VALID_PIXEL} in the bands that are used; cut the ranges without data")
@@ -46,13 +44,21 @@ class Pipeline:
         self.before: list[Correction] = []
         self.despiker: Despiker | None = None
         self.after: list[Correction] = []
+        self.thresholds: list[tuple[int, Callable[[np.ndarray], np.ndarray]]] = []
+        """Each test of pixels, behind the number of corrections in `after` that come before it."""
         for number, step in enumerate(steps):
             if step.despike:
                 self.despiker = Despiker.learn(sample, step.despike.threshold)
                 self.before, self.after = self.after, []
+            elif step.threshold:
+                keeps = corrections.threshold(chain.axis, step.threshold)
+                self.thresholds.append((len(self.after), keeps))
+                sample = sample[keeps(sample)] if keeps(sample).any() else sample
             else:
-                self.after.append(self._set_up(step, number, sample))
+                self.after.append(chain.add(step, number, sample))
                 sample = self.after[-1](sample)
+        self.axis = chain.axis
+        self.notes = chain.notes
         self.offset = learned.setdefault("offset", _offset(sample))
         if self.offset.any():
             self.notes.append("The typical spectrum dwarfs the variation about it, and was subtracted.")
@@ -74,32 +80,16 @@ class Pipeline:
         return Repaired(block, valid, n_filled, n_spikes)
 
     def finish(self, block: np.ndarray, valid: np.ndarray) -> np.ndarray:
-        """The other steps. The result is float32, and NaN at the pixels that are not valid."""
-        for correction in self.after:
-            block = _correct(correction, block, valid)
+        """The other steps; thresholds clear `valid` in place. Gives float32, NaN where not valid."""
+        for done in range(len(self.after) + 1):
+            for place, keeps in self.thresholds:
+                if place == done:
+                    valid &= keeps(block)
+            if done < len(self.after):
+                block = _correct(self.after[done], block, valid)
         block = (block - self.offset if self.offset.any() else block).astype(np.float32, copy=False)
         block[~valid] = np.nan
         return block
-
-    def _set_up(self, step: Step, number: int, sample: np.ndarray) -> Correction:
-        if step.absorbance:
-            is_percent = np.median(sample) > 2 if step.absorbance == "auto" else step.absorbance == "percent"
-            if np.median(sample) <= 0:
-                raise InputError("absorbance needs a transmittance, but most values are not positive")
-            self.notes.append(f"Values were read as transmittance out of {100 if is_percent else 1}.")
-            return partial(corrections.absorbance, full_scale=100 if is_percent else 1)
-        if step.baseline:
-            return corrections.baseline(self.axis, step.baseline)
-        if step.savgol:
-            return corrections.savgol(self.axis, step.savgol)
-        if step.emsc:
-            reference = self.learned.setdefault(f"reference_{number}", typical_spectrum(sample))
-            return corrections.emsc(self.axis, reference, step.emsc.order)
-        if step.snv or step.normalise:
-            return corrections.snv if step.snv else corrections.normalise
-        bands = np.flatnonzero(bands_in_ranges(self.axis, [step]))
-        self.axis = self.axis[bands]
-        return band_picker(bands)
 
 
 def _has_data(spectra: np.ndarray, known: np.ndarray) -> np.ndarray:

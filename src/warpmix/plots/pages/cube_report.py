@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from warpmix.notes import notes_of
 from warpmix.palette import class_colours
 from warpmix.plots.maps import MapFrame, plot_label_map, plot_partition, plot_uncertainty
 from warpmix.plots.pages.cube_viewer import viewer_content
 from warpmix.plots.pages.html import count, percent
-from warpmix.plots.pages.report import Report, notes_of
+from warpmix.plots.pages.report import Report
 from warpmix.plots.pixels import colour_labels, data_uri, thin
 from warpmix.plots.selection import plot_criterion, plot_dimension_jump, plot_gains, plot_slope_fit
 from warpmix.plots.spectra import plot_spectra, pretty_units

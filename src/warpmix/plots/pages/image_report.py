@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from warpmix.notes import notes_of
 from warpmix.plots.images import mosaic_size, plot_mosaic
 from warpmix.plots.pages.classification_section import classification_section, predictions_section
 from warpmix.plots.pages.html import count, number, percent
@@ -18,7 +19,7 @@ from warpmix.plots.pages.image_viewer import (
     modes_section,
     name_of,
 )
-from warpmix.plots.pages.report import Report, notes_of
+from warpmix.plots.pages.report import Report
 from warpmix.plots.pixels import Limits, data_uri, grey_limits, image_uri, shrink, tile, to_rgba
 from warpmix.plots.tables import plot_distances, plot_rounds
 

@@ -2,7 +2,7 @@
 
 import json
 import platform
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xarray as xr
 
 from warpmix import __version__
 from warpmix.plots.pages.html import write_page
@@ -71,12 +70,6 @@ class Report:
             versions=versions | {library: version(library) for library in LIBRARIES},
         )
         (self.folder / "summary.json").write_text(json.dumps(summary, indent=1))
-
-
-def notes_of(results: Iterable[xr.Dataset | xr.DataArray]) -> list[str]:
-    """The stages' remarks for the user, each once."""
-    lines = (line for result in results for line in str(result.attrs.get("notes", "")).splitlines())
-    return list(dict.fromkeys(filter(None, lines)))
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

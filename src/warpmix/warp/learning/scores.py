@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
+from warpmix.notes import merged_notes
+
 
 def summarise_splits(parts: Sequence[xr.Dataset]) -> xr.Dataset:
     """Gather the results of `classify_split`. Splits without a test image count for nothing."""
@@ -26,7 +28,6 @@ def summarise_splits(parts: Sequence[xr.Dataset]) -> xr.Dataset:
     confusion = np.zeros((len(error), len(classes), len(classes)), np.int32)
     np.add.at(confusion, (method, true, found), 1)
 
-    notes = dict.fromkeys(line for part in parts for line in part.attrs.get("notes", "").splitlines())
     return xr.Dataset(
         {
             "error": ("method", error, {"long_name": "fraction misclassified, mean over splits"}),
@@ -40,5 +41,5 @@ def summarise_splits(parts: Sequence[xr.Dataset]) -> xr.Dataset:
             "predicted": (("split", "method", "image"), predicted, first["predicted"].attrs),
         },
         coords={**first.coords, "split": np.arange(len(parts)), "true": classes, "predicted_as": classes},
-        attrs={"title": "Classification errors", "notes": "\n".join(notes)},
+        attrs={"title": "Classification errors", "notes": merged_notes(*parts)},
     )

@@ -1,0 +1,88 @@
+"""Pure spectra from the purest pixels: archetypes, and then the mean of the pixels about each."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from warpmix.mixture.unmix.abundances import LEAST_VARIATION, BrightnessPrior, shares_of
+from warpmix.mixture.unmix.subspace import Cloud
+
+N_STARTS = 8
+START_POINTS = 1024
+START_ROUNDS = 6
+FINAL_ROUNDS = 20
+# While archetypes are sought, brightness is held this much more firmly than the misfit suggests. Left free,
+# a bright and a dim patch of one material cost nothing to mix, and the search has many equal optima.
+FIRMNESS = 3.0
+# Alternating least squares creeps; each step is lengthened by this factor, which converges below 2.
+OVER_RELAXATION = 1.5
+# A pixel counts towards a pure spectrum by this power of its abundance: one of 90% counts half.
+PURITY_POWER = 6
+PURITY_ROUNDS = 8
+
+
+def archetypes(cloud: Cloud, n_components: int, rng: np.random.Generator) -> np.ndarray:
+    """Cutler and Breiman's archetypes (component, direction): the means of pixels that best mix to the rest.
+
+    Several starts run briefly on some of the points, and the best goes on with all.
+    """
+    points = cloud.points[:, : n_components + 2]
+    lengths = np.linalg.norm(points, axis=1)
+    variation = np.sqrt(np.cov(lengths, aweights=cloud.weights, ddof=0)) / (cloud.weights @ lengths)
+    prior = BrightnessPrior(
+        1, FIRMNESS * np.sqrt(cloud.leftover(n_components)) / max(variation, LEAST_VARIATION)
+    )
+    starts = []
+    for _ in range(N_STARTS):
+        some = rng.permutation(len(points))[:START_POINTS]
+        seeds = _seeds(points, n_components, prior, rng)
+        starts.append(_improve(points[some], cloud.weights[some], seeds, prior, START_ROUNDS))
+    best = min(starts, key=lambda corners: cloud.weights @ _misfits(points, corners, prior))
+    corners = _improve(points, cloud.weights, best, prior, FINAL_ROUNDS)
+    return np.pad(corners, ((0, 0), (0, cloud.points.shape[1] - points.shape[1])))
+
+
+def purest_means(cloud: Cloud, endmembers: np.ndarray) -> np.ndarray:
+    """Move each of `endmembers` to the mean of its purest pixels.
+
+    A material varies, and an archetype is the far end of its variation; this is the typical member.
+    """
+    for _ in range(PURITY_ROUNDS):
+        prior = BrightnessPrior.estimate(cloud.points, cloud.weights, endmembers)
+        amounts = prior.amounts(cloud.points, endmembers)
+        lit = np.minimum(amounts.sum(axis=1), 1) ** 2  # The shares of an empty pixel are noise.
+        weights = shares_of(amounts).T ** PURITY_POWER * lit * cloud.weights
+        totals = weights.sum(axis=1, keepdims=True)
+        endmembers = np.divide(weights @ cloud.points, totals, out=endmembers.copy(), where=totals > 0)
+    return endmembers
+
+
+def _seeds(points: np.ndarray, n_seeds: int, prior: BrightnessPrior, rng: np.random.Generator) -> np.ndarray:
+    """As in k-means++, each point is drawn by what mixtures of those before it leave unexplained."""
+    seeds = [rng.integers(len(points))]
+    while len(seeds) < n_seeds:
+        chances = _misfits(points, points[seeds], prior) + np.finfo(float).tiny
+        seeds.append(rng.choice(len(points), p=chances / chances.sum()))
+    return points[seeds]
+
+
+def _improve(
+    points: np.ndarray, weights: np.ndarray, corners: np.ndarray, prior: BrightnessPrior, rounds: int
+) -> np.ndarray:
+    """Fit the amounts, then each of the `corners` within the convex hull of the points, in turn."""
+    corners = corners.copy()
+    unit_sum = 30 * np.linalg.norm(points, axis=1).max()  # Heavy enough to make weights sum to 1.
+    hull = np.vstack([points.T, np.full(len(points), unit_sum)])
+    for _ in range(rounds):
+        amounts = prior.amounts(points, corners)
+        gram = (amounts.T * weights) @ amounts
+        products = (amounts.T * weights) @ points
+        for k in np.flatnonzero(gram.diagonal()):
+            target = corners[k] + OVER_RELAXATION * (products[k] - gram[k] @ corners) / gram[k, k]
+            corners[k] = nnls(hull, np.append(target, unit_sum))[0] @ points
+    return corners
+
+
+def _misfits(points: np.ndarray, corners: np.ndarray, prior: BrightnessPrior) -> np.ndarray:
+    amounts = prior.amounts(points, corners)
+    dimming = prior.weight * (amounts.sum(axis=1) - prior.mean)
+    return np.square(points - amounts @ corners).sum(axis=1) + dimming**2
