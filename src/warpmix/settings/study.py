@@ -58,7 +58,7 @@ class Identification(Section):
 
     n_matches: PositiveInt = 3
     """How many of the best matches are kept."""
-    least_score: Annotated[float, Field(ge=0, le=1)] = 0.8
+    least_score: Annotated[float, Field(ge=0, le=1)] = 0.9
     """The correlation below which nothing is said to match."""
 
 

@@ -36,8 +36,8 @@ def identify_spectra(
     is_usable = overlap >= LEAST_OVERLAP
     if not is_usable.any():
         raise InputError(
-            f"the library covers {overlap.max():.0%} of the cube's bands ({axis[0]:g} to {axis[-1]:g}) at most; "
-            "limit the cube to the library's range with the preprocessing step `keep`"
+            f"the library covers {overlap.max():.0%} of the cube's bands ({axis[0]:g} to {axis[-1]:g}) "
+            "at most; limit the cube to the library's range with the preprocessing step `keep`"
         )
     notes = []
     if not is_usable.all():

@@ -19,13 +19,13 @@ from warpmix.settings.study import MOST_COMPONENTS, Unmixing
 
 # More components than this are not chosen unasked: they would be variants of one another.
 MOST_CHOSEN = 12
-# The overhang beyond which the purest pixels cannot be the corners. Noise is Gaussian, so little over 1 is enough;
-# the variation of real materials has longer tails.
+# The overhang beyond which the purest pixels cannot be the corners. Noise is Gaussian, so little over 1
+# is enough; the variation of real materials has longer tails.
 OVERHANG_OF_NOISE = 1.1
 OVERHANG_OF_VARIATION = 3.0
 ORIGINS = {
     "pixels": "Each is the mean of the pixels that are richest in it.",
-    "simplex": "No pixel is pure, so they were extrapolated: they are the corners of the simplex of mixtures.",
+    "simplex": "No pixel is pure, so they were extrapolated to the corners of the simplex of mixtures.",
     "given": "They were given.",
 }
 
