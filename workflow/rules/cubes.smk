@@ -157,7 +157,7 @@ rule describe_classes:
         mem_mb=memory(per_mb=1, most=3000),
         runtime=minutes(per_gb=5),
     params:
-        settings=settings_for("reference"),
+        settings=settings_for("reference", "split", "class_names"),
         command=command,
     shell:
         "{params.command}"

@@ -15,6 +15,7 @@ from warpmix.settings.cubes import CubeSettings
 from warpmix.settings.images import ImageSettings
 from warpmix.settings.paths import Source, sources_in
 from warpmix.settings.reading import CubeReading, ImageReading
+from warpmix.settings.study import StudySettings
 
 RESERVED_NAMES = ("experiments", "studies", "logs", "report.html", "readme.md")
 
@@ -74,7 +75,7 @@ class ImageDataset(ImageSettings, ImageReading, Dataset):
     """How many classes' templates one job builds. Unset: about four million pixels' worth."""
 
 
-class CubeDataset(CubeSettings, CubeReading, Dataset):
+class CubeDataset(StudySettings, CubeSettings, CubeReading, Dataset):
     """A hyperspectral cube."""
 
     kind = "cube"

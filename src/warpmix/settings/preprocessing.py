@@ -21,6 +21,7 @@ from pydantic import (
 )
 
 from warpmix.settings.base import Section
+from warpmix.settings.paths import SourcePath
 
 
 def _as_ranges(value: Any) -> Any:
@@ -36,7 +37,7 @@ def _as_window(value: Any) -> Any:
 
 def _as_source(value: Any) -> Any:
     if isinstance(value, str | PurePath):
-        return str(Path(value).expanduser())
+        return SourcePath(Path(value).expanduser())
     if not hasattr(value, "ndim"):
         raise ValueError(f"give the path of a file of spectra, not {value!r}")
     return value
@@ -221,12 +222,6 @@ class Preprocessing(Section):
         if "despike" in names and "threshold" in names[: names.index("despike")]:
             raise ValueError("a spike could pass the `threshold`; put that step after `despike`")
         return self
-
-    def files(self) -> list[str]:
-        """The files of spectra that the steps name."""
-        settings = [step.emsc for step in self.steps if step.emsc]
-        sources = [source for emsc in settings for source in (emsc.reference, *emsc.interferents)]
-        return [source for source in sources if isinstance(source, str)]
 
     def all_steps(self) -> tuple[Step, ...]:
         """`steps`, with the default despiking in its place."""

@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 from warpmix import InputError, lazy
 from warpmix.io.results import open_result, write_result
 from warpmix.mixture.describe.agreement import adjusted_rand_index, error_rate
-from warpmix.mixture.describe.interpretation import describe_classes
+from warpmix.mixture.describe.interpretation import STATISTICS, describe_classes
 from warpmix.mixture.preprocess.stage import apply_preprocessing, preprocess
 from warpmix.mixture.simulation import varnish
 from warpmix.settings.preprocessing import Preprocessing
@@ -78,18 +78,34 @@ def test_areas_are_physical_when_positions_are(rows, units, area, area_units):
     assert result["area"].units == area_units
 
 
-def test_distinctive_bands_are_separate_peaks_with_their_sign():
+@pytest.mark.parametrize("polarity", [1, -1])
+def test_a_class_has_or_lacks_each_distinctive_band_whatever_its_baseline(polarity):
     cube, labels = noise((30, 30, 400))
     axis = np.arange(400.0)
-    peaks = sum(
-        h * np.exp(-(((axis - at) / w) ** 2)) for at, w, h in ((100, 25, 8), (250, 4, -4), (300, 4, 2))
-    )
-    cube += (labels == 1)[..., None] * peaks
-    first = describe(cube, labels).sel({"class": 1})
-    np.testing.assert_allclose(first["distinctive_bands"], [100, 250, 300, np.nan, np.nan], atol=3)
-    np.testing.assert_array_equal(np.sign(first["distinctive_contrast"][:3]), [1, -1, 1])
+
+    def peak(position, width):
+        return np.exp(-(((axis - position) / width) ** 2))
+
+    is_first = (labels == 1)[..., None]
+    cube += polarity * np.where(is_first, 8 * peak(100, 12) + 2 * peak(300, 4), 5 + 4 * peak(250, 4))
+    first = describe(cube, labels).sel({"class": 1}).dropna("rank", subset=["distinctive_bands"])
+    np.testing.assert_allclose(first["distinctive_bands"], [100, 300, 250], atol=3)
+    np.testing.assert_array_equal(np.sign(first["distinctive_contrast"]), [1, 1, -1])
     without = describe(cube, labels, steps=[{"cut": [0, 200]}])
-    np.testing.assert_allclose(without["distinctive_bands"][0, :2], [250, 300], atol=2)
+    np.testing.assert_allclose(without["distinctive_bands"][0, :2], [300, 250], atol=2)
+
+
+def test_every_k_is_described_as_if_it_had_been_chosen():
+    sample = varnish(64)
+    cube = sample["cube"][::2, ::2, ::4]
+    labels = sample["labels"].values[::2, ::2]
+    finer = describe(cube, labels, steps=["snv"]).sel(n_classes=3, class_by_k=[1, 2, 3])
+    coarser = describe(cube, np.minimum(labels, 3), steps=["snv"])
+    for name in STATISTICS:
+        np.testing.assert_allclose(finer[f"{name}_by_k"], coarser[name], rtol=1e-6, atol=1e-9)
+    snv = (cube - cube.mean("band")) / cube.std("band")
+    expected = snv.values[labels == 2].mean(axis=0)[::-1]
+    np.testing.assert_allclose(coarser["preprocessed_spectrum"][1], expected, atol=1e-4)
 
 
 def test_noise_and_a_single_class_have_no_distinctive_band():

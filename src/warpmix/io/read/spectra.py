@@ -12,9 +12,10 @@ from warpmix.io import guards
 from warpmix.io.formats.envi_library import read_envi_library
 from warpmix.io.formats.file_array import Axis
 from warpmix.io.formats.number_tables import NumberTable, parse_numbers
-from warpmix.io.read.finding import coordinate, role_of, split_units
+from warpmix.io.read.finding import coordinate, role_of
 from warpmix.io.sources import existing, format_of
 from warpmix.io.text import read_text
+from warpmix.io.units import split_units
 from warpmix.settings.preprocessing import Preprocessing
 
 # Libraries mark a deleted band with a huge value, such as the USGS's -1.23e34.
