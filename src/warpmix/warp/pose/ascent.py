@@ -71,7 +71,7 @@ def _move(pose: np.ndarray, axis: int, points: np.ndarray, result: np.ndarray) -
 def sample(features: np.ndarray, pose: np.ndarray, ball: Ball) -> np.ndarray:
     """The features (channel, point) at `pose` of the ball's points, each channel of length 1; 0 outside."""
     ndim, count = ball.points.shape
-    side = ball.side
+    side = round(features.shape[1] ** (1 / ndim))
     cells = np.zeros(count, np.uint32)
     fractions = np.empty((ndim, count), np.float32)
     is_inside = np.ones(count, np.float32)

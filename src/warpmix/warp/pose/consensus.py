@@ -1,47 +1,51 @@
 """The mean features of specimens under their poses, which stands in for a reference."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from warpmix.warp.pose.ascent import ball_of, sample
-from warpmix.warp.pose.features import Specimen
+from warpmix.warp.pose.decision import UPRIGHT
+from warpmix.warp.pose.evidence import JUDGED
+from warpmix.warp.pose.features import Features, Specimen
 from warpmix.warp.pose.similarity import homogeneous, nearest_orthogonal, size_of
 
-ALIKE = 45
-"""Specimens within this many degrees of each other lie the same way."""
 CANDIDATES = 64
 """How many specimens are tried as the way in which most lie."""
 
 
 class Consensus:
-    """`specimens` under `poses`, which lead from common unit coordinates to their own."""
+    """`members` under `poses`, which lead from common unit coordinates to their own."""
 
-    def __init__(self, specimens: list[Specimen], poses: np.ndarray) -> None:
-        self.specimens = specimens
-        self.poses = poses
-        self.to_space = mean_placement(np.array([specimen.to_space for specimen in specimens]) @ poses)
-        self.balls = [ball_of(specimens[0].ndim, level) for level in range(len(specimens[0].features))]
-        self.totals = [np.zeros_like(level) for level in specimens[0].features]
-        self.parts = []
-        for specimen, pose in zip(specimens, poses, strict=True):
-            part = [np.zeros_like(total) for total in self.totals]
-            for values, features, ball in zip(part, specimen.features, self.balls, strict=True):
-                values[:, ball.pixels] = sample(features, pose, ball)
-            is_inverted = sum(a[0] @ b[0] for a, b in zip(part, self.totals, strict=True)) < 0
-            for values, total in zip(part, self.totals, strict=True):
+    def __init__(self, members: list[Specimen], poses: ArrayLike) -> None:
+        self.members = members
+        self.poses = np.array(poses)
+        self.parts = [_moved(member, pose) for member, pose in zip(members, self.poses, strict=True)]
+        totals = [np.zeros_like(level) for level in members[0].features]
+        for part in self.parts:
+            is_inverted = sum(values[0] @ total[0] for values, total in zip(part, totals, strict=True)) < 0
+            for values, total in zip(part, totals, strict=True):
                 values[0] *= -1 if is_inverted else 1
                 total += values
-            self.parts.append(part)
+        frames = np.array([member.to_space for member in members])
+        self.mean = Specimen(totals, mean_placement(frames @ self.poses))
 
     @property
     def coherence(self) -> float:
-        """Grows with the mean correlation between the specimens."""
-        return float(sum(np.vdot(total, total) for total in self.totals[1:]))
+        """Grows with the mean correlation between the members."""
+        return float(sum(np.vdot(self.mean.features[level], self.mean.features[level]) for level in JUDGED))
 
-    def reference_for(self, index: int) -> Specimen:
-        """The mean without the specimen of this index, which would otherwise vote for its present pose."""
-        if index >= len(self.parts):
-            return Specimen(self.totals, self.to_space)
-        return Specimen([a - b for a, b in zip(self.totals, self.parts[index], strict=True)], self.to_space)
+    def without(self, index: int) -> Specimen:
+        """The mean without one member, which would otherwise vote for its present pose."""
+        others = [total - own for total, own in zip(self.mean.features, self.parts[index], strict=True)]
+        return self.mean._replace(features=others)
+
+
+def _moved(specimen: Specimen, pose: np.ndarray) -> Features:
+    moved = [np.zeros_like(features) for features in specimen.features]
+    for level, features in enumerate(specimen.features):
+        ball = ball_of(specimen.ndim, level)
+        moved[level][:, ball.pixels] = sample(features, pose, ball)
+    return moved
 
 
 def mean_placement(placements: np.ndarray) -> np.ndarray:
@@ -54,7 +58,7 @@ def mean_placement(placements: np.ndarray) -> np.ndarray:
     turns = turns[is_mirrored == (is_mirrored.mean() > 0.5)].reshape(-1, ndim * ndim)
     # The product of two rotations' entries is the trace of the one between them, 2 cos θ + d - 2.
     traces = turns[:: 1 + len(turns) // CANDIDATES] @ turns.T
-    closeness = np.maximum(traces - (2 * np.cos(np.radians(ALIKE)) + ndim - 2), 0)
+    closeness = np.maximum(traces - (2 * np.cos(np.radians(UPRIGHT)) + ndim - 2), 0)
     majority = closeness[closeness.sum(1).argmax()] > 0
     turn = nearest_orthogonal(turns[majority].mean(0).reshape(ndim, ndim))
     return homogeneous(np.exp(np.log(sizes).mean()) * turn, placements[:, :-1, -1].mean(0))

@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from warpmix.settings.pose import PoseLimits
-from warpmix.warp.pose.evidence import decide
+from warpmix.warp.pose.crops import windows_like
+from warpmix.warp.pose.decision import decide
 from warpmix.warp.pose.features import Specimen
-from warpmix.warp.pose.search import Search
+from warpmix.warp.pose.search import LOST, Search
 from warpmix.warp.pose.similarity import index_to_space, limited
 
 
@@ -47,13 +48,21 @@ def find_pose(
     90.0
     """
     moving_spacing = spacing if moving_spacing is None else moving_spacing
-    pose = np.eye(fixed.ndim + 1)
-    if limits.search:
-        search = Search(Specimen.of(fixed, spacing), Specimen.of(moving, moving_spacing), limits)
-        found = decide([search.rivals()])[0]
-        if not np.array_equal(found, search.as_given):
-            pose = search.moving.to_space @ found @ np.linalg.inv(search.fixed.to_space)
-            pose = limited(pose, search.fixed.to_space[:-1, -1], limits)
-    return np.linalg.solve(
-        index_to_space(moving.shape, moving_spacing), pose @ index_to_space(fixed.shape, spacing)
-    )
+    fixed_to_space = index_to_space(fixed.shape, spacing)
+    moving_to_index = np.linalg.inv(index_to_space(moving.shape, moving_spacing))
+    if not limits.search:
+        return moving_to_index @ fixed_to_space
+    first = Specimen.of(fixed, spacing)
+    second = Specimen.of(moving, moving_spacing)
+    search = Search(first, second, limits)
+    if search.best.score < LOST:
+        crops = {
+            score: (first, w) for score, w in windows_like(first, second, moving, moving_spacing, limits)
+        }
+        crops |= {score: (w, second) for score, w in windows_like(second, first, fixed, spacing, limits)}
+        search = Search(*crops[max(crops)], limits) if crops else search
+    found = decide([search.rivals])[0]
+    if np.array_equal(found, search.as_given):
+        return moving_to_index @ fixed_to_space
+    pose = search.moving.to_space @ found @ np.linalg.inv(search.fixed.to_space)
+    return moving_to_index @ limited(pose, search.fixed.to_space[:-1, -1], limits) @ fixed_to_space

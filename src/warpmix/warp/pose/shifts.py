@@ -4,29 +4,38 @@ import numpy as np
 
 from warpmix.warp.pose.ascent import ball_of, sample
 from warpmix.warp.pose.features import Specimen
+from warpmix.warp.pose.similarity import homogeneous, size_of
+from warpmix.warp.pose.thumbnails import SIDES
 
-LEVEL = 1
 
+def best_shifts(
+    whole: Specimen, part: Specimen, poses: np.ndarray, level: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each pose with the shift that correlates best at `level` of `whole`, and that correlation.
 
-def best_shifts(fixed: Specimen, moving: Specimen, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each pose in unit coordinates with the shift that correlates best, and that correlation."""
-    ndim = fixed.ndim
-    ball = ball_of(ndim, LEVEL)
-    cube = (ball.side,) * ndim
-    # Half a side of padding lets the subjects lie half a side apart before the correlation wraps round.
-    padded = (ball.side * 3 // 2,) * ndim
+    The poses lead from the unit coordinates of `whole` to those of `part`, and have one size, of about 1
+    or more. `part` is read at the level whose pixels then match.
+    """
+    from scipy import fft
+
+    ndim = whole.ndim
+    ball = ball_of(ndim, level)
+    size = max(size_of(poses[0, :-1, :-1]), 1)
+    part_level = np.abs(np.log(np.array(SIDES[ndim]) * size / ball.side)).argmin()
+    # A frame fills 0.7 of its thumbnail, so this leaves room for half of the part to hang over its edge.
+    padded = (fft.next_fast_len(round(ball.side * (0.75 + 0.7 / size)), real=True),) * ndim
+    padded = max(padded, (ball.side,) * ndim)
     axes = tuple(range(-ndim, 0))
 
-    def spectrum(specimen: Specimen, pose: np.ndarray) -> np.ndarray:
-        values = np.zeros_like(specimen.features[LEVEL])
-        values[:, ball.pixels] = sample(specimen.features[LEVEL], pose, ball)
-        return values.reshape(-1, *cube)
+    def spectra(features: np.ndarray, poses: np.ndarray) -> np.ndarray:
+        values = np.zeros((len(poses), len(features), ball.side**ndim), np.float32)
+        values[..., ball.pixels] = [sample(features, pose, ball) for pose in poses]
+        return fft.rfftn(values.reshape(*values.shape[:2], *(ball.side,) * ndim), padded, axes)
 
-    target = np.fft.rfftn(spectrum(fixed, np.eye(ndim + 1)), padded, axes).conj()
-    spectra = np.fft.rfftn(np.array([spectrum(moving, pose) for pose in poses]), padded, axes)
-    intensity, edges = np.fft.irfftn(spectra * target, padded, axes).swapaxes(0, 1)
-    scores = (np.abs(intensity) + edges).reshape(len(poses), -1) / 2
+    target = spectra(whole.features[level], np.eye(ndim + 1)[None]).conj()
+    correlations = fft.irfftn(spectra(part.features[part_level], poses) * target, padded, axes)
+    scores = (np.abs(correlations[:, 0]) + correlations[:, 1]).reshape(len(poses), -1) / 2
     peaks = np.transpose(np.unravel_index(scores.argmax(1), padded))
-    shifts = np.tile(np.eye(ndim + 1), (len(poses), 1, 1))
-    shifts[:, :-1, -1] = ((peaks + padded[0] // 2) % padded[0] - padded[0] // 2) * 2 / ball.side
+    pixels = (peaks + padded[0] // 2) % padded[0] - padded[0] // 2
+    shifts = homogeneous(np.tile(np.eye(ndim), (len(poses), 1, 1)), pixels * 2 / ball.side)
     return poses @ shifts, scores.max(1)

@@ -1,11 +1,11 @@
 """The group of similarities: its generators, and even grids of its rotations."""
 
 from functools import lru_cache
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 
-from warpmix.warp.pose.similarity import homogeneous
+from warpmix.warp.pose.similarity import angle_of, homogeneous
 
 
 @lru_cache
@@ -20,7 +20,6 @@ def generators(ndim: int, can_turn: bool, can_scale: bool) -> np.ndarray:
     return np.array(found)
 
 
-@lru_cache
 def rotations(ndim: int, count: int) -> np.ndarray:
     """`count` rotations, spread evenly, as homogeneous matrices."""
     if ndim == 2:
@@ -36,6 +35,15 @@ def rotations(ndim: int, count: int) -> np.ndarray:
     return homogeneous(np.eye(3) + 2 * second.real[:, None, None] * cross + 2 * cross @ cross)
 
 
-def mirror(ndim: int) -> np.ndarray:
-    """The reflection that reverses x."""
-    return np.diag([1.0] * (ndim - 1) + [-1, 1])
+@lru_cache
+def turns_within(ndim: int, count: int, max_angle: float, mirrored: bool) -> np.ndarray:
+    """The identity, the half turns about the axes and `count` even rotations, if within `max_angle`.
+
+    If `mirrored`, x is reversed before each.
+    """
+    flips = [np.diag([*signs, 1.0]) for signs in product((1, -1), repeat=ndim) if np.prod(signs) > 0]
+    turns = np.concatenate([flips, rotations(ndim, count)])
+    turns = turns[np.sort(np.unique(turns.round(6) + 0.0, axis=0, return_index=True)[1])]
+    turns = turns[angle_of(turns[:, :-1, :-1]) <= max_angle]
+    turns[..., -2] *= -1 if mirrored else 1
+    return turns
