@@ -27,7 +27,8 @@ class Consensus:
                 values[0] *= -1 if is_inverted else 1
                 total += values
         frames = np.array([member.to_space for member in members])
-        self.mean = Specimen(totals, mean_placement(frames @ self.poses))
+        likeness = [np.vdot(part[-2], totals[-2] - part[-2]) for part in self.parts]
+        self.mean = Specimen(totals, mean_placement((frames @ self.poses)[is_typical(likeness)]))
 
     @property
     def coherence(self) -> float:
@@ -46,6 +47,12 @@ def _moved(specimen: Specimen, pose: np.ndarray) -> Features:
         ball = ball_of(specimen.ndim, level)
         moved[level][:, ball.pixels] = sample(features, pose, ball)
     return moved
+
+
+def is_typical(scores: ArrayLike) -> np.ndarray:
+    """False for a stray, which fits less than half as well as the median, and whose pose means nothing."""
+    median = np.median(np.asarray(scores))
+    return np.asarray(scores) >= median - abs(median) / 2
 
 
 def mean_placement(placements: np.ndarray) -> np.ndarray:

@@ -46,6 +46,7 @@ class Rivals(NamedTuple):
     upright: np.ndarray
     turned: np.ndarray
     mirrored: np.ndarray
+    score: float
     z_moved: float
     z_turned: float
     z_mirrored: float

@@ -93,6 +93,7 @@ class Search:
             upright=self.upright.pose,
             turned=self.by_hand[0].pose,
             mirrored=self.by_hand[-1].pose,
+            score=self.best.score,
             z_moved=self.judge.evidence(self.upright, self.judge.fit(self.as_given)),
             z_turned=self.judge.evidence(self.best, self.upright),
             z_mirrored=self.judge.evidence(self.by_hand[-1], self.by_hand[0]),
@@ -101,7 +102,7 @@ class Search:
     def climb(
         self, starts: np.ndarray, *, first_level: int = 0, can_turn: bool = True, floor: float = 0
     ) -> Fit:
-        """Ascend from all `starts`, and from ever fewer of the best at each finer level, while above `floor`."""
+        """Ascend from all `starts`, then from ever fewer at each finer level, while above `floor`."""
         motions = generators(self.ndim, can_turn and self.limits.max_angle > 0, self.limits.max_scale > 1)
         for level in range(first_level, len(STEPS)):
             poses, scores = ascend(

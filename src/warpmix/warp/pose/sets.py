@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from warpmix.settings.pose import PoseLimits
-from warpmix.warp.pose.consensus import Consensus, mean_placement
+from warpmix.warp.pose.consensus import Consensus, is_typical, mean_placement
 from warpmix.warp.pose.decision import CLEAR, decide
 from warpmix.warp.pose.features import Specimen
 from warpmix.warp.pose.search import Search, by_score
@@ -59,15 +59,16 @@ def find_poses(images: Iterable[np.ndarray], limits: PoseLimits, spacing: ArrayL
     if not limits.search or len(first) == 1:
         return np.array([np.eye(len(shape) + 1) for _ in chain(first, images)])
     specimens = (Specimen.of(image, spacing) for image in chain(first, images))
-    placements = _placements(specimens, limits)
-    template = mean_placement(placements)
+    placements, scores = _placements(specimens, limits)
+    template = mean_placement(placements[is_typical(scores)])
+    placements[~is_typical(scores)] = template
     poses = [limited(pose, template[:-1, -1], limits) for pose in placements @ np.linalg.inv(template)]
     to_space = index_to_space(shape, spacing)
     return np.linalg.solve(to_space, poses @ to_space).round(9) + 0.0  # An identity is exact, and has no -0.
 
 
-def _placements(specimens: Iterator[Specimen], limits: PoseLimits) -> np.ndarray:
-    """For each specimen, the similarity from common unit coordinates to its space."""
+def _placements(specimens: Iterator[Specimen], limits: PoseLimits) -> tuple[np.ndarray, list[float]]:
+    """For each specimen, the similarity from common unit coordinates to its space; and how well it fits."""
     members = list(islice(specimens, MEMBERS))
     frames = np.array([member.to_space for member in members])
     consensus = Consensus(members, np.linalg.solve(frames, mean_placement(frames)))
@@ -98,7 +99,7 @@ def _placements(specimens: Iterator[Specimen], limits: PoseLimits) -> np.ndarray
         search.widely = search.upright.score <= poor
         rivals.append(search.rivals)
         to_space.append(specimen.to_space)
-    return np.array(to_space) @ decide(rivals, is_upright)
+    return np.array(to_space) @ decide(rivals, is_upright), [image.score for image in rivals]
 
 
 def _searches(consensus: Consensus, limits: PoseLimits) -> list[Search]:
