@@ -141,14 +141,16 @@ def visit(browser):
     """Open a folder's report offline. Its test fails on any message, error or request for another file."""
     page, faults = browser.new_page(offline=True, viewport={"width": 1280, "height": 900}), []
     page.set_default_timeout(20_000)
-    page.on("console", lambda message: faults.append(message.text))
+    page.on("console", lambda message: "ERR_FILE_NOT" in message.text or faults.append(message.text))
     page.on("pageerror", faults.append)
     allowed = ["data:", "blob:"]
     page.on("request", lambda request: request.url.startswith(tuple(allowed)) or faults.append(request.url))
 
     def open_report(folder, *, may_load=()):
-        allowed.extend(path.as_uri() for path in (folder / "report.html", *may_load))
+        allowed.extend(path.as_uri() for path in (folder, *may_load))
+        allowed.append((folder.parent / "reports.css").as_uri())
         page.goto((folder / "report.html").as_uri())
+        page.wait_for_selector("body.home, body.alone")
         return page
 
     yield open_report

@@ -14,7 +14,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_a_config_runs_its_own_data_sets_only(finished):
-    assert {path.name for path in finished.results.glob("[!.]*")} == {"shapes", "scan", "report.html", "logs"}
+    names = {path.name for path in finished.results.glob("[!.]*")}
+    assert names == {"shapes", "scan", "report.html", "reports.css", "logs"}
     assert f"Report: {finished.results.resolve() / 'report.html'}" in finished.output
 
 

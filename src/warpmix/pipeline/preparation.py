@@ -56,13 +56,15 @@ def _load_kernels(kind: str) -> None:
 
 
 def _draw_a_figure() -> None:
-    """The first figure of a process loads the fonts and the backends."""
+    """The first figure of a process loads the fonts and the backends, and its first page the templates."""
     from tempfile import TemporaryDirectory
 
+    from warpmix.plots.pages.html import compile_templates
     from warpmix.plots.style import new_figure, save_figure
 
     with TemporaryDirectory() as folder:
         save_figure(new_figure(size=(1, 1))[0], Path(folder, "first"))
+    compile_templates()
 
 
 def _warmup_module(kind: str) -> str:

@@ -17,7 +17,7 @@ from warpmix.settings.paths import Source, sources_in
 from warpmix.settings.reading import CubeReading, ImageReading
 from warpmix.settings.study import StudySettings
 
-RESERVED_NAMES = ("experiments", "studies", "logs", "report.html", "readme.md")
+RESERVED_NAMES = ("experiments", "studies", "logs", "report.html", "reports.css", "readme.md")
 
 
 def safe_name(text: str) -> str:

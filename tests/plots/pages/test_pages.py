@@ -50,7 +50,7 @@ def test_a_page_fits_a_phone_shows_its_pictures_and_keeps_text_as_text(visit, re
     page.evaluate("Promise.all([...document.images].map((image) => image.decode()))")
     assert "<b>x</b>" in page.inner_text("main")
     assert page.locator("i, b:text-is('x')").count() == 0
-    links = {link.get_attribute("href") for link in page.locator("a[href^='figures/']").all()}
+    links = {link.get_attribute("href") for link in page.locator("a[href^='figures/'][href*='.']").all()}
     assert links == {f"figures/{file.name}" for file in (folder / "figures").iterdir()}
 
 
@@ -160,7 +160,7 @@ def test_the_index_links_the_reports_with_siblings_side_by_side(
     (gallery / "captions.json").write_text(json.dumps({"a #1": "<b>x</b>"}))
     write_index([cube, images, sibling], [gallery], results_folder / "report.html")
 
-    page = visit(results_folder, may_load=[gallery, cube_report / "report.html"])
+    page = visit(results_folder, may_load=[gallery, cube_report])
     left, right = (card.bounding_box() for card in page.locator(".siblings .card").all())
     assert left["y"] == right["y"]
     assert "ARI" in page.inner_text(".siblings")

@@ -1,27 +1,52 @@
 """The templates in `templates/`, filled in. Whatever goes into them is escaped."""
 
 import math
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from warpmix import __version__
 
+TEMPLATES = Path(__file__).with_name("templates")
 
-def write_page(template: str, path: Path, **content: Any) -> None:
-    """Write one HTML file, with its style sheet and its script inside it."""
+
+def write_page(template: str, path: Path, /, **content: Any) -> None:
+    """Write one HTML file, with its style sheet and its scripts inside it."""
+    page = render(template, **content)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(page, encoding="utf-8", errors="replace")
+
+
+def render(template: str, /, **content: Any) -> Markup:
+    return Markup(_environment().get_template(template).render(content))
+
+
+def compile_templates() -> None:
+    """Do ahead, in a process from which reports fork, what each of them would do for itself."""
+    for template in _environment().list_templates(["html"]):
+        _environment().get_template(template)
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters.update(count=count, number=number, percent=percent)
-    page = environment.get_template(template).render(version=__version__, **content)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(page, encoding="utf-8", errors="replace")
+    environment.globals.update(version=__version__, inline=_inline)
+    return environment
+
+
+def _inline(*files: str) -> Markup:
+    """Scripts or style sheets in `templates/`, as they are."""
+    return Markup("\n".join((TEMPLATES / file).read_text(encoding="utf-8") for file in files))
 
 
 def count(n: int, noun: str) -> str:
