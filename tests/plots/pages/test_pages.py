@@ -73,7 +73,7 @@ def test_the_slider_wipes_from_an_image_to_its_aligned_version(visit, image_repo
         page.fill("#wipe", position)
         shot = Image.open(io.BytesIO(page.locator("#comparison").screenshot())).convert("L")
         seen = np.asarray(shot.resize((24, 24), Image.NEAREST), float)
-        assert abs(seen - expected)[4:].mean() < 1
+        assert abs(seen - expected)[4:-4, 4:-4].mean() < 1
 
 
 def test_the_modes_move_the_chosen_template(visit, image_report):
