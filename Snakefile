@@ -5,6 +5,7 @@ if not config.keys() - {"pathvars"}:
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/images.smk"
+include: "workflow/rules/measurements.smk"
 include: "workflow/rules/cubes.smk"
 include: "workflow/rules/experiments.smk"
 include: "workflow/rules/report.smk"

@@ -21,8 +21,9 @@ from scipy import ndimage
 import warpmix
 from warpmix.settings.images import ImageSettings, Simulation
 from warpmix.warp.matching.coarse_to_fine import match_pairs
-from warpmix.warp.morphometry.modes import principal_modes
+from warpmix.warp.morphometry.modes import describe_shapes
 from warpmix.warp.simulation import simulate
+from warpmix.warp.stack import Stack
 from warpmix.warp.template.refinement import build_template
 from warpmix.warp.warmup import warm_up
 
@@ -179,7 +180,7 @@ def growth_rows() -> Iterator[tuple]:
         made = simulated("camera", side, count)
         images, truth = made["images"].values, made["reachable_truth"].values
         found, seconds = timed(build_template, images, DEFAULT.matching, DEFAULT.template)
-        modes = timed(principal_modes, found, 8)[1]
+        modes = timed(describe_shapes, found.to_dataset("template", Stack(images, True)), 8)[1]
         yield f"{count} × {side}²", rms(images.mean(0) - truth), rms(found.mean - truth), seconds, modes
 
 

@@ -105,6 +105,7 @@ def _parser() -> argparse.ArgumentParser:
     template.add_argument("--n-clusters", type=int, metavar="K", help="also split each class into K clusters")
     template.add_argument("--classes", metavar="TABLE", help="a table of file names and their classes")
     template.add_argument("--apply-to", metavar="FOLDER", help="other images to classify")
+    _add_measurement_options(template)
 
     segment = command("segment", "Map the materials of a hyperspectral cube.")
     segment.add_argument(
@@ -129,6 +130,25 @@ def _parser() -> argparse.ArgumentParser:
     for each in (parser, template, segment, run):
         each.add_argument("--version", action="version", version=f"warpmix {__version__}")
     return parser
+
+
+def _add_measurement_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("measurements").add_argument
+    add(
+        "--common-template",
+        action="store_const",
+        const=True,
+        help="one for all classes; map where they differ",
+    )
+    add("--compare-by", metavar="COLUMN", help="compare by this column of the table of classes, such as age")
+    add("--landmarks", nargs="+", metavar="FILE", help="CSV or TPS points to carry to every image")
+    add("--regions", nargs="+", metavar="FILE", help="label maps to carry to every image, and measure")
+    add(
+        "--drawn-on",
+        metavar="IMAGE",
+        help="what those were drawn on, if their names do not say (the template)",
+    )
+    add("--atlas", metavar="FILE", help="register to this template.nc, picture or volume; build no template")
 
 
 def _add_common_options(parser: argparse.ArgumentParser) -> None:

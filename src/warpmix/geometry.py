@@ -8,6 +8,8 @@ import numpy as np
 import xarray as xr
 
 SPATIAL_DIMS = ("z", "y", "x")
+METRES = {"pm": 1e-12, "Å": 1e-10, "nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3}
+METRES |= {"inch": 0.0254, "ft": 0.3048}
 RGB = ("red", "green", "blue")
 ALPHA = "alpha"
 LEAST_SIDE = 8

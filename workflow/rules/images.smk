@@ -6,6 +6,9 @@ from functools import cache
 from warpmix.pipeline.parts import share_out
 from warpmix.settings.reading import ImageReading
 
+GROUPING_KEYS = ("common_template", "per_class", "classes_per_job")
+TEMPLATE_KEYS = ("align_on", "pose", "matching", "template", *GROUPING_KEYS)
+
 
 def images_of(wildcards):
     return made_by("simulate_images" if DATASETS[wildcards.name].simulate else "ingest_images")
@@ -28,13 +31,25 @@ def pixels_by_class(name):
 
 
 def parts_of_stage(wildcards):
+    dataset = DATASETS[wildcards.name]
     makers = {
         "direct_mean": "compute_direct_mean",
-        "template": "estimate_template",
+        "template": "register_to_atlas" if dataset.atlas else "estimate_template",
         "clusters": "cluster_images",
     }
-    parts = share_out(pixels_by_class(wildcards.name), DATASETS[wildcards.name].classes_per_job)
+    if dataset.common_template and wildcards.stage != "clusters":
+        return [made_by(makers[wildcards.stage], part=1)]
+    parts = share_out(pixels_by_class(wildcards.name), dataset.classes_per_job)
     return [made_by(makers[wildcards.stage], part=part) for part in range(1, len(parts) + 1)]
+
+
+def drawn_among_images(wildcards):
+    """Label maps and an atlas that lie in the folder of images, and are not among them."""
+    dataset = DATASETS[wildcards.name]
+    folder = Path(dataset.images).resolve()
+    others = (Path(source).resolve() for source in dataset.sources("regions", "atlas"))
+    inside = [other for other in others if other.is_relative_to(folder) and folder.is_dir()]
+    return [str(other.relative_to(folder)) for other in inside]
 
 
 def splits_of(wildcards):
@@ -66,6 +81,7 @@ checkpoint ingest_images:
         runtime=minutes(per_gb=60, size=source_megabytes),
     params:
         settings=settings_for("images", "mask", *ImageReading.model_fields),
+        leave_out=drawn_among_images,
         origin=origin,
         command=command,
     shell:
@@ -108,7 +124,7 @@ rule compute_direct_mean:
         mem_mb=memory(per_mb=3),
         runtime=minutes(per_gb=60),
     params:
-        settings=settings_for("align_on", "pose", "matching", "per_class", "classes_per_job"),
+        settings=settings_for("align_on", "pose", "matching", *GROUPING_KEYS),
         command=command,
     shell:
         "{params.command}"
@@ -129,7 +145,7 @@ rule estimate_template:
         mem_mb=memory(per_mb=3),
         runtime=minutes(per_gb=60),
     params:
-        settings=settings_for("align_on", "pose", "matching", "template", "per_class", "classes_per_job"),
+        settings=settings_for(*TEMPLATE_KEYS),
         command=command,
     shell:
         "{params.command}"

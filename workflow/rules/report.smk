@@ -15,7 +15,8 @@ def wanted(dataset):
         yield made_by("export_segmentation", "labels", name=dataset.name)
     else:
         yield made_by("export_images", name=dataset.name)
-        yield gathered("direct_mean", name=dataset.name)
+        if not dataset.atlas:
+            yield gathered("direct_mean", name=dataset.name)
         if dataset.n_clusters:
             yield made_by("export_clusters", "table", name=dataset.name)
 
@@ -48,6 +49,8 @@ rule report_images:
             images=images_of,
             template=gathered("template"),
             clusters=when("n_clusters", gathered("clusters")),
+            comparison=comparison_of,
+            measurements=measurements_of,
             classification=classification_of,
             predictions=when("apply_to", made_by("label_images")),
         ),

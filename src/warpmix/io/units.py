@@ -2,8 +2,8 @@
 
 import re
 
-METRES = {"pm": 1e-12, "Å": 1e-10, "nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3}
-METRES |= {"inch": 0.0254, "ft": 0.3048}
+from warpmix.geometry import METRES
+
 _DEFAULT_DENSITIES = (1, 25.4, 72, 96, 100, 120, 144, 150, 180, 200, 220, 240, 300, 330, 350)
 """The dots per inch that cameras, screens, editors and ITK write when nothing was measured."""
 _SPELLINGS = {

@@ -10,6 +10,7 @@ import xarray as xr
 
 from warpmix.errors import InputError
 from warpmix.pipeline.parts import share_out
+from warpmix.warp.morphometry.frames import group_of_each
 
 if TYPE_CHECKING:
     from warpmix.pipeline.job import Job
@@ -23,9 +24,9 @@ def pixels_by_class(images: xr.DataArray) -> dict[str, int]:
 
 def map_classes(job: "Job", stage: Callable[[xr.DataArray], xr.Dataset]) -> xr.Dataset:
     """`stage` of each class that falls to this job."""
-    images, settings, results = job.read("images")["images"], job.settings, []
-    for label in share_out(pixels_by_class(images), settings["classes_per_job"])[int(job.wildcards.part) - 1]:
-        members = np.flatnonzero(images["label"].values == label)[: settings["per_class"]]
+    images = job.read("images")["images"]
+    results = []
+    for label, members in _groups_of(job, images).items():
         heading = f"Class {label!r}: " if label else ""
         try:
             result = stage(images.isel(image=members))
@@ -38,9 +39,23 @@ def map_classes(job: "Job", stage: Callable[[xr.DataArray], xr.Dataset]) -> xr.D
     return gather(results)
 
 
+def _groups_of(job: "Job", images: xr.DataArray) -> dict[str, np.ndarray]:
+    """The members of each of this job's groups. Classes with a common template are one nameless group."""
+    pixels = pixels_by_class(images)
+
+    def members(label: str) -> np.ndarray:
+        return np.flatnonzero(images["label"].values == label)[: job.settings["per_class"]]
+
+    if job.settings.get("common_template"):
+        return {"": np.sort(np.concatenate(list(map(members, pixels))))}
+    part = share_out(pixels, job.settings["classes_per_job"])[int(job.wildcards.part) - 1]
+    return {label: members(label) for label in part}
+
+
 def class_of(result: xr.Dataset, images: xr.DataArray) -> xr.Dataset:
     """What `result` holds for the one class to which `images` belong."""
-    return result.sel(group=images["label"].values[0], drop=True).sel(image=images["image"].values)
+    own = result.sel(image=images["image"].values)
+    return own.isel(group=group_of_each(own)[0], drop=True)
 
 
 def gather(results: Sequence[xr.Dataset]) -> xr.Dataset:

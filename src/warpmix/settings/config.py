@@ -13,6 +13,7 @@ from warpmix.settings.base import Method, Section
 from warpmix.settings.classification import Classification
 from warpmix.settings.cubes import CubeSettings
 from warpmix.settings.images import ImageSettings
+from warpmix.settings.measurements import Measurements
 from warpmix.settings.paths import Source, sources_in
 from warpmix.settings.reading import CubeReading, ImageReading
 from warpmix.settings.study import StudySettings
@@ -56,7 +57,7 @@ class Dataset(Method):
         return sources_in(self.model_dump(include=set(keys) or None))
 
 
-class ImageDataset(ImageSettings, ImageReading, Dataset):
+class ImageDataset(Measurements, ImageSettings, ImageReading, Dataset):
     """Many images of one thing, or of a few classes of things."""
 
     kind = "images"
@@ -73,6 +74,12 @@ class ImageDataset(ImageSettings, ImageReading, Dataset):
     """Images to label with a classifier that is trained on this data set."""
     classes_per_job: PositiveInt | None = None
     """How many classes' templates one job builds. Unset: about four million pixels' worth."""
+
+    @model_validator(mode="after")
+    def _check_column(self) -> Self:
+        if self.compare_by and not self.classes:
+            raise ValueError("compare_by names a column of the table `classes`; give that table")
+        return self
 
 
 class CubeDataset(StudySettings, CubeSettings, CubeReading, Dataset):

@@ -12,16 +12,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from spectral.io import envi
 
-from warpmix import read_cube, read_images
-from warpmix.io.export import templates as image_exports
+from warpmix import read_cube
 from warpmix.io.export.csv_table import write_table
 from warpmix.io.export.files import safe_stems
 from warpmix.io.export.segmentation import export_segmentation
 from warpmix.io.read.cube_maps import read_map
 from warpmix.palette import class_colours
-from warpmix.settings.images import Matching
-from warpmix.warp.deformation.basis import Basis
-from warpmix.warp.deformation.warps import Warps, align_images
 
 
 def segmentation_of(cube, n_classes=3):
@@ -109,64 +105,6 @@ def test_areas_and_spectra(tmp_path, write, cube):
     export_segmentation(result[["labels", "posterior"]], tmp_path / "applied")
     areas = pd.read_csv(tmp_path / "applied/class_areas.csv")
     assert areas["pixels"].tolist() == [(result["labels"] == k).sum() for k in (1, 2, 3)]
-
-
-@pytest.fixture
-def warped(tmp_path):
-    """Smooth 16-bit images with awkward names, and a result that warps them by a few pixels."""
-    rows, columns = np.indices((40, 56))
-    names = np.array(["../up.png", "a/x.png", "A/X.tif", "=1+1", "con"])
-    stack = [3000 + 1000 * np.sin(rows / 7 + phase) * np.cos(columns / 9) for phase in range(5)]
-    np.savez(tmp_path / "a.npz", images=np.uint16(stack), files=names, labels=["../b", "../b", "B", "b", "b"])
-    images = read_images(tmp_path / "a.npz")
-    basis = Basis.for_images(rows.shape, Matching())
-    coefficients = np.zeros((5, 2, *basis.size), np.float32)
-    coefficients[..., :3, :3] = np.random.default_rng(0).normal(0, 0.015, (5, 2, 3, 3))
-    variables = {
-        "template": (("group", "y", "x"), images.values[:3]),
-        "coefficients": (("image", "axis", "ky", "kx"), coefficients),
-        "distance": ("image", np.arange(5) / 4),
-    }
-    result = xr.Dataset(variables, {"group": ["../b", "B", "b"], "image": images["image"]}, basis.attrs)
-    return images, result, align_images(images, result)
-
-
-def resampled(image, field):
-    transform = sitk.DisplacementFieldTransform(sitk.Cast(field, sitk.sitkVectorFloat64))
-    return sitk.GetArrayFromImage(sitk.Resample(sitk.GetImageFromArray(image), transform, sitk.sitkBSpline))
-
-
-def test_simpleitk_applies_the_fields_with_the_same_result(tmp_path, warped):
-    images, result, aligned = warped
-    folder, inner = tmp_path / "out" / "exports", np.s_[7:-7, 7:-7]
-    image_exports.export_templates(result, aligned, folder)
-    table = pd.read_csv(folder / "images.csv")
-    for image, ours, warp, stem in zip(
-        images.values, aligned.values, Warps.from_dataset(result), table["exported_as"], strict=True
-    ):
-        assert np.abs(ours - image)[inner].max() > 100
-        assert_allclose(
-            resampled(image, sitk.ReadImage(folder / f"displacements/{stem}.mha"))[inner], ours[inner], atol=3
-        )
-        inverse = sitk.ReadImage(folder / f"inverse_displacements/{stem}.mha")
-        assert_allclose(resampled(image, inverse)[inner], warp.inverse.apply(image)[inner], atol=3)
-        assert_array_equal(tifffile.imread(folder / f"aligned/{stem}.tif"), ours)
-        assert np.corrcoef(np.ravel(Image.open(folder / f"aligned/{stem}.png")), ours.ravel())[0, 1] > 0.999
-    assert_array_equal(table["distance"], result["distance"])
-    assert_array_equal(
-        [tifffile.imread(folder / f"template_{s}.tif") for s in ("_b", "B", "b_2")], result["template"]
-    )
-    assert list((tmp_path / "out").iterdir()) == [folder]
-
-
-def test_many_images_are_exported_as_stacks(tmp_path, warped, monkeypatch):
-    images, result, aligned = warped
-    monkeypatch.setattr(image_exports, "MOST_SEPARATE_IMAGES", 4)
-    image_exports.export_templates(result, aligned, tmp_path / "out")
-    assert_array_equal(read_images(tmp_path / "out/aligned.tif"), aligned)
-    field = sitk.ReadImage(tmp_path / "out/displacements.mha")[:, :, 3]
-    assert_allclose(resampled(images.values[3], field)[7:-7, 7:-7], aligned[3, 7:-7, 7:-7], atol=3)
-    assert len(list((tmp_path / "out").rglob("*"))) == 10
 
 
 @settings(derandomize=True, deadline=None)

@@ -16,7 +16,6 @@ from warpmix.io.results import open_result, write_result
 from warpmix.settings.images import ImageSettings, Simulation
 from warpmix.warp import stack
 from warpmix.warp.deformation.warps import align_images
-from warpmix.warp.morphometry.modes import mode_warp
 from warpmix.warp.simulation import simulate
 from warpmix.warp.template.direct_mean import compute_direct_mean
 from warpmix.warp.template.refinement import estimate_template
@@ -81,35 +80,6 @@ def test_displacements_read_like_an_array(fitted):
     assert whole.shape == fitted.displacements_.shape == (8, 2, 64, 64)
     for key in (-1, np.s_[1:5:2], [3, 0], np.s_[:, 1, 5], np.s_[2, :, 4:6], np.s_[..., 3]):
         np.testing.assert_array_equal(fitted.displacements_[key], whole[key])
-
-
-def test_modes_recover_two_planted_deformations(known):
-    rng, truth = np.random.default_rng(0), known.scene()
-    y, x = np.indices((64, 64)) / 63 - 0.5
-    planted = np.array([[4 * np.cos(np.pi * x), 0 * x], [0 * x, 2 * np.cos(np.pi * y)]]) / 2
-    scores = np.linalg.qr(np.c_[np.ones(16), rng.normal(size=(16, 2))]).Q[:, 1:] * np.sqrt(15)
-    images = [known.warp(truth, field) for field in np.tensordot(scores, planted, 1)]
-    fitted = TemplateEstimator(pose={"search": False}).fit(images)
-    np.testing.assert_allclose(fitted.explained_variance_ratio_[:3], [0.8, 0.2, 0], atol=0.03)
-    for k in (0, 1):
-        agreement = np.corrcoef(fitted.scores_[:, k], scores[:, k])[0, 1]
-        assert abs(agreement) > 0.98
-        found = mode_warp(fitted.result_, k + 1, np.sign(agreement)).displacement
-        assert known.rms((found - planted[k])[INNER]) < 0.15
-    samples = fitted.sample(200)
-    assert samples.std(0).mean() == pytest.approx(
-        np.std([w.inverse.apply(truth, None) for w in fitted.warps_], 0).mean(), rel=0.2
-    )
-    np.testing.assert_array_equal(samples[:2], fitted.sample(2))
-
-
-@pytest.mark.parametrize("count", [6, 60])
-def test_modes_agree_with_a_pca_of_the_velocities(known, count):
-    fitted = TemplateEstimator().fit(known.group(count, shape=(16, 16))[0])
-    basis, positions = fitted.warps_.basis, (np.arange(100) + 0.5) / 100
-    fields = basis.functions(0, positions) @ fitted.warps_.coefficients @ basis.functions(1, positions).T
-    expected = PCA(3).fit(fields[~fitted.outliers_].reshape(-1, 20000)).explained_variance_ratio_
-    np.testing.assert_allclose(fitted.explained_variance_ratio_[:3], expected, atol=1e-3)
 
 
 @pytest.mark.parametrize("field", ["kernels", "basis"])

@@ -22,6 +22,7 @@ from warpmix.plots.pages.image_viewer import (
 from warpmix.plots.pages.report import Report
 from warpmix.plots.pixels import Limits, data_uri, grey_limits, image_uri, shrink, tile, to_rgba
 from warpmix.plots.tables import plot_distances, plot_rounds
+from warpmix.warp.morphometry.frames import group_of_each, one_template
 
 MOST_GROUPS = 20
 MOST_FARTHEST = 8
@@ -46,7 +47,7 @@ def write_image_report(
     limits = grey_limits([image for row in means.values() for image in row])
     examples = align_examples(images, template)
 
-    if "reachable_truth" in results["images"]:
+    if "Truth" in means:
         for score, mean in ((TEMPLATE_RMSE, "template"), (NAIVE_RMSE, "naive_mean")):
             error = template[mean].values[0] - results["images"]["reachable_truth"].values
             report.scores[score] = float(np.sqrt(np.nanmean(np.square(error, dtype=float))))
@@ -66,6 +67,14 @@ def write_image_report(
         "modes": modes_section(report, template, limits),
         "farthest": _outliers_section(report, images, template),
     }
+    if "p" in results.get("comparison", ()):
+        from warpmix.plots.pages.comparison_section import comparison_section
+
+        comparison_section(report, results["comparison"], one_template(template))
+    if "measurements" in results:
+        from warpmix.plots.pages.measurement_section import measurement_section
+
+        measurement_section(report, results["measurements"], one_template(template), images)
     if "clusters" in results:
         sections["clusters"] = _clusters_section(report, everything, results["clusters"])
     if "classification" in results and results["classification"]["error"].notnull().all():
@@ -74,11 +83,11 @@ def write_image_report(
         sections["predictions"] = predictions_section(results["predictions"])
 
     report.write(
-        _headline(template, report.scores, sections.get("classification")),
+        _headline(template, report.scores, sections),
         notes_of([everything, *results.values()]),
         _thumbnail(means, limits),
         **sections,
-        shape=(images.sizes["y"], images.sizes["x"]),
+        shape=(template.sizes["y"], template.sizes["x"]),
         n_images=len(images),
         n_groups=template.sizes["group"],
         n_outliers=int(template["outlier"].sum()),
@@ -87,11 +96,13 @@ def write_image_report(
     )
 
 
-def _headline(template: xr.Dataset, scores: dict[str, float], classification: dict[str, Any] | None) -> str:
+def _headline(template: xr.Dataset, scores: dict[str, float], sections: dict[str, Any]) -> str:
     images, n_groups = count(template.sizes["image"], "image"), template.sizes["group"]
     what = f"A template of {images}" if n_groups == 1 else f"Templates of {n_groups:,} classes, from {images}"
-    if classification:
-        best = classification["best"]
+    if "atlas_geometry" in template.attrs:
+        return f"{images} on an atlas."
+    if "classification" in sections:
+        best = sections["classification"]["best"]
         error = percent(best["error"])
         return f"{what}: the best classifier, {best['method']}, has a test error of {error}."
     if TEMPLATE_RMSE in scores:
@@ -106,8 +117,10 @@ def _headline(template: xr.Dataset, scores: dict[str, float], classification: di
 
 def _means(images: xr.Dataset, template: xr.Dataset) -> dict[str, list[np.ndarray]]:
     """Each kind of mean image, for the first classes, at the size that the page can give it."""
-    kinds = {"Naive mean": template["naive_mean"], "Template": template["template"]}
-    if "reachable_truth" in images:
+    kinds = {"Atlas": template["template"]}
+    if "naive_mean" in template:
+        kinds = {"Naive mean": template["naive_mean"], "Template": template["template"]}
+    if "reachable_truth" in images and "naive_mean" in template:
         kinds["Truth"] = images["reachable_truth"].expand_dims("group")
     longest = 1024 if template.sizes["group"] == 1 else PICTURE_PIXELS
     return {kind: [shrink(image, longest) for image in stack[:MOST_GROUPS]] for kind, stack in kinds.items()}
@@ -140,7 +153,7 @@ def _templates_section(
     return [
         {
             "label": label,
-            "size": int((template["label"] == label).sum()),
+            "size": int((group_of_each(template) == group).sum()),
             "means": {kind: image_uri(row[group], limits, 1024) for kind, row in means.items()},
         }
         for group, label in enumerate(labels)

@@ -12,6 +12,7 @@ from warpmix.plots.pages.report import Report
 from warpmix.plots.pixels import Limits, grey_limits, image_uri, shrink
 from warpmix.plots.style import literal
 from warpmix.warp.deformation.warps import Warp, Warps
+from warpmix.warp.morphometry.frames import group_of_each
 from warpmix.warp.morphometry.modes import mode_warp
 from warpmix.warp.pose.similarity import homogeneous
 
@@ -38,16 +39,22 @@ class Example:
 def align_examples(images: xr.DataArray, template: xr.Dataset) -> list[Example]:
     """Align a bounded selection of `images`, the members of `template`, evenly spaced over the set."""
     wanted = np.clip(WARPED_PIXELS // (images.sizes["y"] * images.sizes["x"]), 8, 20)
-    groups, warps = template["group"].values.tolist(), Warps.from_dataset(template)
+    groups = group_of_each(template)
+    warps = Warps.from_dataset(template)
     examples = []
     for i in np.unique(np.linspace(0, len(images) - 1, wanted).round().astype(int)):
         image, warp = images[i], warps[i]
-        group, original = groups.index(image["label"].item()), image.values
-        naive, sharp = (template[name][group].values for name in ("naive_mean", "template"))
-        # The template is moved, not the image, whose noise interpolation would smooth.
-        gaps = naive - original, warp.inverse.apply(sharp) - original
-        known = np.isfinite(sum(gaps))
-        squares = np.array([np.square(gap[known], dtype=float).sum() for gap in gaps])
+        group, original = int(groups[i]), image.values
+        if "naive_mean" in template:
+            naive, sharp = (template[name][group].values for name in ("naive_mean", "template"))
+            # The template is moved, not the image, whose noise interpolation would smooth.
+            gaps = naive - original, warp.inverse.apply(sharp) - original
+            known = np.isfinite(sum(gaps))
+            squares = np.array([np.square(gap[known], dtype=float).sum() for gap in gaps])
+        else:  # An atlas has another grid, to which the pose brings the image.
+            original = replace(warp, coefficients=0 * warp.coefficients).apply(original)
+            warp = warp.flow
+            squares = np.zeros(2)
         small = shrink(original, PICTURE_PIXELS)
         warp = _resized(warp, small)
         grid = grid_lines(warp.displacement)
@@ -100,7 +107,7 @@ def modes_section(report: Report, template: xr.Dataset, limits: Limits) -> list[
     section: list[dict[str, Any]] = []
     for group in varying[: np.clip(WARPED_PIXELS // pixels, 1, 16)]:
         label = template["group"].values[group]
-        one = template.isel(group=group, image=template["label"].values == label)
+        one = template.isel(group=group, image=group_of_each(template) == group)
         shares = [share for share in one["explained_variance"].values[:MOST_MODES] if share > 1e-6]
         names = [f"Mode {mode + 1}, {percent(share)}" for mode, share in enumerate(shares)]
         rows = [_along_mode(one, mode + 1) for mode in range(len(shares))]

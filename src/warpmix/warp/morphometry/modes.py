@@ -1,35 +1,153 @@
-"""Principal modes of the deformations: a PCA of the velocity fields, whose flows never fold."""
+"""Modes of shape, with pose and size set apart: a PCA of velocity fields, whose flows never fold."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
 
 import numpy as np
 import xarray as xr
+from scipy.linalg import expm
 
 from warpmix.errors import InputError
 from warpmix.warp.deformation.basis import Basis
 from warpmix.warp.deformation.warps import Warp
-from warpmix.warp.template.result import Estimate, coefficient_dims
+from warpmix.warp.layout import matched_channel
+from warpmix.warp.morphometry.cells import Cells
+from warpmix.warp.morphometry.frames import image_spacing, image_units
+from warpmix.warp.morphometry.specimen import Outline
+from warpmix.warp.pose.similarity import describe_pose, homogeneous
+
+LEAST_MOVEMENT = 1e-6
+"""A mode that moves the specimen by less than this share of its size is float32's rounding."""
 
 
-def principal_modes(estimate: Estimate, n_modes: int) -> dict[str, tuple]:
-    """The variables of the first modes, NaN beyond the last that the images have. Outliers only get scores.
+def describe_shapes(result: xr.Dataset, n_modes: int) -> xr.Dataset:
+    """One template's `result`, with each image's size, angle and handedness, and the modes of shape.
 
-    Velocities are compared as fields, in pixels, and not by their coefficients.
+    As in Procrustes analysis, the similarity that best fits each flow on the specimen joins the pose, and
+    what is left is shape. Outliers get scores, but do not enter the modes.
     """
-    kept = ~estimate.outlier
-    centred = estimate.coefficients - estimate.coefficients[kept].mean(0)
-    fields = _orthonormal(centred, estimate.basis).reshape(len(centred), -1)
-    sample, degrees = fields[kept], max(kept.sum() - 1, 1)
-    if len(sample) <= sample.shape[1]:
-        energies, vectors = np.linalg.eigh(sample @ sample.T)
-        directions = sample.T @ vectors[:, ::-1][:, :n_modes]
-    else:
-        energies, vectors = np.linalg.eigh(sample.T @ sample)
-        directions = vectors[:, ::-1][:, :n_modes]
-    total, energies = energies.sum(), energies[::-1][:n_modes]
-    count = np.count_nonzero(energies > max(1e-8 * total, 1e-8))
-    directions = directions[:, :count]
-    scores = fields @ directions * np.sign(directions[np.abs(directions).argmax(0), np.arange(count)])
-    scores /= np.sqrt((scores[kept] ** 2).sum(0) / degrees)
-    modes = np.tensordot(scores[kept].T, centred[kept], 1) / degrees
+    basis = Basis.from_attrs(result.attrs)
+    specimen = _Specimen(np.asarray(matched_channel(result)), basis)
+    coefficients = result["coefficients"].values
+    generators = _similarity_generators(basis.ndim)
+    similarities = specimen.linear_velocities(generators)
+    velocities = specimen.velocities(coefficients)
+    amounts = velocities @ np.linalg.pinv(similarities).astype(np.float32)
+    velocities -= amounts @ similarities.astype(np.float32)
+    fitted = np.tensordot(amounts, generators, 1)
+    shapes = coefficients - np.tensordot(amounts, specimen.linear_coefficients(generators), 1)
+
+    # The flow goes from the image to the template, and the pose the other way.
+    poses = result["pose"].values if "pose" in result else np.eye(basis.ndim + 1)
+    spacing = np.array(basis.spacing)
+    within = expm(-fitted[:, :-1, :-1]) * spacing / spacing[:, None]
+    pose = describe_pose(poses @ homogeneous(within), spacing, image_spacing(result))
+    size = {
+        "long_name": "RMS distance of the specimen's edges from their centre",
+        "units": image_units(result),
+    }
+    variables = {
+        "size": ("image", np.float32(pose.size * specimen.radius), size),
+        "angle": (
+            "image",
+            np.float32(pose.angle),
+            {"long_name": "turn from the template", "units": "degrees"},
+        ),
+        "mirrored": ("image", pose.mirrored, {"long_name": "whether it is the template's mirror image"}),
+    }
+    kept = ~result["outlier"].values
+    modes = _principal_modes(
+        velocities / specimen.radius, shapes, kept, n_modes, result["coefficients"].dims[1:]
+    )
+    return result.assign(variables | modes).assign_coords(mode=1 + np.arange(n_modes))
+
+
+class _Specimen:
+    """Points on the template's edges, where the images decide the warps. Lengths are physical.
+
+    Velocities at the points are scaled so that their norm is the root mean square speed of the edges.
+    """
+
+    def __init__(self, template: np.ndarray, basis: Basis) -> None:
+        self.basis = basis
+        self.spacing = np.array(basis.spacing)
+        outline = Outline.of(template, self.spacing)
+        cells = Cells.at_most(math.prod(basis.nodes), outline.edges.shape, self.spacing * outline.cells.step)
+        weights = cells.means(outline.edges)
+        self.used = weights > 0
+        weights = weights[self.used] / weights.sum()
+        self.root_weights = np.sqrt(weights)
+        self.axes = [(cells.centres(axis) + 0.5) * step for axis, step in enumerate(outline.cells.step)]
+        """The points' distances from the template's corner, in pixels."""
+        points = np.array(np.meshgrid(*self.axes, indexing="ij"))[:, self.used] * self.spacing[:, None]
+        self.centre = points @ weights
+        self.points = points - self.centre[:, None]
+        self.radius = float(np.sqrt(np.square(self.points).sum(axis=0) @ weights)) or float(
+            self.spacing.min()
+        )
+
+    def velocities(self, coefficients: np.ndarray) -> np.ndarray:
+        """(image, component and point)."""
+        functions = [self.basis.functions(k, axis / self.basis.shape[k]) for k, axis in enumerate(self.axes)]
+        scale = np.outer(self.basis.unit * self.spacing, self.root_weights).astype(np.float32)
+        return (_along_axes(functions, coefficients)[..., self.used] * scale).reshape(len(coefficients), -1)
+
+    def linear_velocities(self, matrices: np.ndarray) -> np.ndarray:
+        """As `velocities`, for homogeneous `matrices` on positions about the centre."""
+        fields = matrices[:, :-1, :-1] @ self.points + matrices[:, :-1, -1:]
+        return (fields * self.root_weights).reshape(len(matrices), -1)
+
+    def linear_coefficients(self, matrices: np.ndarray) -> np.ndarray:
+        """The coefficients of those velocities: exact on the beam's basis, and the nearest on splines."""
+        basis = self.basis
+        nodes = [np.linspace(0, 1, count) for count in basis.nodes]
+        points = (
+            np.stack(np.meshgrid(*nodes, indexing="ij"), axis=-1) * basis.shape * self.spacing - self.centre
+        )
+        fields = np.tensordot(matrices[:, :-1], np.insert(points, basis.ndim, 1, axis=-1), (2, -1))
+        inverses = [np.linalg.pinv(basis.functions(axis, places), 1e-6) for axis, places in enumerate(nodes)]
+        unit = (basis.unit * self.spacing).reshape(-1, *[1] * basis.ndim)
+        return _along_axes(inverses, fields / unit)
+
+
+def _along_axes(matrices: Sequence[np.ndarray], fields: np.ndarray) -> np.ndarray:
+    """`fields` (image, component, *grid), with each axis of the grid multiplied by its matrix."""
+    for matrix in matrices:
+        fields = np.tensordot(fields.astype(np.float32, copy=False), matrix.astype(np.float32), (2, 1))
+    return fields
+
+
+def _similarity_generators(ndim: int) -> np.ndarray:
+    """Homogeneous matrices of the velocities that shift, turn and enlarge."""
+    unit = np.eye(ndim + 1)
+    shifts = [np.outer(unit[axis], unit[-1]) for axis in range(ndim)]
+    turns = [
+        np.outer(first, second) - np.outer(second, first) for first, second in combinations(unit[:-1], 2)
+    ]
+    return np.array([*shifts, *turns, np.diag(1 - unit[-1])])
+
+
+def _principal_modes(
+    velocities: np.ndarray, coefficients: np.ndarray, kept: np.ndarray, n_modes: int, dims: tuple
+) -> dict[str, Any]:
+    """The variables of the first modes, NaN beyond the last that the images have."""
+    velocities = velocities - velocities[kept].mean(axis=0)
+    sample = velocities[kept].astype(float)
+    degrees = max(len(sample) - 1, 1)
+    is_wide = len(sample) <= sample.shape[1]
+    energies, vectors = np.linalg.eigh(sample @ sample.T if is_wide else sample.T @ sample)
+    total = energies.sum()
+    count = min(n_modes, np.count_nonzero(energies > max(1e-8 * total, degrees * LEAST_MOVEMENT**2)))
+    directions = vectors[:, ::-1][:, :count]
+    if is_wide:
+        directions = sample.T @ directions
+    scores = (
+        velocities @ directions * np.sign(directions[np.abs(directions).argmax(axis=0), np.arange(count)])
+    )
+    scores /= np.sqrt(np.square(scores[kept]).sum(axis=0) / degrees)
+    modes = np.tensordot(scores[kept].T, coefficients[kept], 1) / degrees
 
     def padded(values: np.ndarray) -> np.ndarray:
         return np.concatenate(
@@ -39,8 +157,8 @@ def principal_modes(estimate: Estimate, n_modes: int) -> dict[str, tuple]:
     return {
         "explained_variance": (
             "mode",
-            padded(energies[:count] / total),
-            {"long_name": "share of the deformations' variance"},
+            padded(energies[::-1][:count] / total),
+            {"long_name": "share of the variance of shape"},
         ),
         "score": (
             ("image", "mode"),
@@ -48,21 +166,11 @@ def principal_modes(estimate: Estimate, n_modes: int) -> dict[str, tuple]:
             {"long_name": "score on the mode", "units": "standard deviations"},
         ),
         "mode_coefficients": (
-            ("mode", *coefficient_dims(estimate.basis.ndim)),
+            ("mode", *dims),
             padded(modes),
             {"long_name": "coefficients of one standard deviation of the mode", "units": "image sides"},
         ),
     }
-
-
-def _orthonormal(coefficients: np.ndarray, basis: Basis) -> np.ndarray:
-    """Coordinates of the velocities whose norm is the root mean square speed in pixels."""
-    positions = (np.arange(300) + 0.5) / 300
-    fields = coefficients * np.expand_dims(basis.unit * basis.spacing, tuple(range(1, 1 + basis.ndim)))
-    for axis in range(basis.ndim):
-        factor = np.linalg.qr(basis.functions(axis, positions)).R / np.sqrt(len(positions))
-        fields = np.tensordot(fields, factor, (2, 1))
-    return fields / min(basis.spacing)
 
 
 def mode_warp(result: xr.Dataset, mode: int, sd: float) -> Warp:
@@ -72,7 +180,8 @@ def mode_warp(result: xr.Dataset, mode: int, sd: float) -> Warp:
 
 def draw_samples(result: xr.Dataset, n: int, seed: int = 0) -> np.ndarray:
     """`n` new images: one group's template under warps with standard normal scores on its modes."""
-    modes, basis = _modes(result).values, Basis.from_attrs(result.attrs)
+    modes = _modes(result).values
+    basis = Basis.from_attrs(result.attrs)
     scores = np.random.default_rng(seed).normal(size=(n, len(modes)))
     template = result["template"].values.squeeze(0) if "group" in result.dims else result["template"].values
     return np.array(

@@ -16,7 +16,7 @@ from warpmix.warp.deformation.rigid_part import split_off_poses
 from warpmix.warp.matching.coarse_to_fine import Matches, descend, joined, levels_for, pyramid
 from warpmix.warp.matching.pairs import slopes_squared
 from warpmix.warp.matching.posing import freedom_of, posed_pyramid
-from warpmix.warp.morphometry.modes import principal_modes
+from warpmix.warp.morphometry.modes import describe_shapes
 from warpmix.warp.stack import Stack, Standard
 from warpmix.warp.template.averaging import Alignment, Rules, average
 from warpmix.warp.template.denoising import denoise
@@ -43,8 +43,7 @@ def estimate_template(images: Any, start: xr.Dataset, settings: ImageSettings) -
 
 def described(result: xr.Dataset, estimate: Estimate, stack: Stack, settings: ImageSettings) -> xr.Dataset:
     """`result` with its modes and its notes."""
-    n_modes = settings.template.n_modes
-    result = result.assign(principal_modes(estimate, n_modes)).assign_coords(mode=1 + np.arange(n_modes))
+    result = describe_shapes(result, settings.template.n_modes)
     return result.assign_attrs(title="Template", notes="\n".join(notes_on(stack.names, estimate.outlier)))
 
 
