@@ -116,10 +116,9 @@ def finished(tmp_path_factory):
 
 @pytest.fixture
 def rerun(finished, tmp_path):
-    """A copy of the finished project. It links to the same data, since copied files count as changed."""
+    """A copy of the finished project."""
     project = Project(tmp_path / "a copy")
-    shutil.copytree(finished.folder, project.folder, ignore=shutil.ignore_patterns("my data"))
-    project.data.symlink_to(finished.data)
+    shutil.copytree(finished.folder, project.folder)
     return project
 
 

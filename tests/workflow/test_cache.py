@@ -81,6 +81,19 @@ def test_changed_code(rerun, tmp_path, file, jobs):
     assert rerun.pending() == jobs
 
 
-def test_results_that_outlive_their_records_are_not_trusted(rerun):
+def test_a_copy_with_new_dates_and_without_snakemake_s_records_is_current(rerun):
     shutil.rmtree(rerun.folder / ".snakemake")
-    assert rerun.pending().keys() >= {"ingest_images", *FROM_CUBE}
+    for file in sorted(rerun.folder.rglob("*"), reverse=True):
+        os.utime(file)
+    assert "Nothing to be done" in rerun.run()
+
+
+def test_a_run_in_a_folder_of_0_1_0_replaces_its_results_alone(fresh, format_1):
+    (format_1 / "results").rename(fresh.results)
+    (poster := fresh.results / "shapes/figures/poster.png").write_text("mine")
+    fresh.datasets = [{"name": "shapes", "images": "my data/shapes", "classification": False}]
+    fresh.run()
+    assert poster.read_text() == "mine"
+    assert not list(fresh.results.glob("shapes/*.csv"))
+    assert fresh.open("shapes/template.nc").attrs["format_version"] == 2
+    assert "scan/report.html" in (fresh.results / "report.html").read_text()

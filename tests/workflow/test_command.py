@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import venv
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import xarray as xr
 
 from warpmix import __version__
 from warpmix.cli import main
+from warpmix.pipeline.launch import find_profile
 
 ROOT = Path(__file__).parents[2]
 PIP = [sys.executable, "-m", "pip"]
@@ -48,12 +50,12 @@ def test_a_wheel_runs_both_jobs_into_one_folder(installed, fresh, finished):
     command, package = installed
     before = contents(package), contents(fresh.data)
 
-    def warpmix(*arguments):
+    def run(*arguments):
         done = subprocess.run([command, *arguments], cwd=fresh.folder, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done
 
-    done = warpmix("template", "my data/shapes/disc", "-o", "my results", "--cores", "1")
+    done = run("template", "my data/shapes/disc", "-o", "my results", "--cores", "1")
     output = fresh.folder / "my results"
     assert "estimate template" in done.stderr
     assert done.stdout.splitlines()[-1] == f"Report: {output.resolve() / 'disc/report.html'}"
@@ -61,15 +63,15 @@ def test_a_wheel_runs_both_jobs_into_one_folder(installed, fresh, finished):
     assert (template == finished.open("shapes/template.nc")["template"].sel(group="disc")).all()
 
     settings = ["--set", "sweep.structures=[EII, VVV]", "--set", "block_size=20"]
-    assert "3 classes" in warpmix("segment", "my data/scan.img", "-o", "my results", *settings).stdout
+    assert "3 classes" in run("segment", "my data/scan.img", "-o", "my results", *settings).stdout
     assert all(f"{name}/report.html" in (output / "report.html").read_text() for name in ("disc", "scan"))
 
-    namesake = ["segment", str(finished.data / "scan.hdr"), "-o", str(output)]
+    namesake = ["segment", str(fresh.data / "second scan (2).npy"), "-o", str(output), "--name", "scan"]
     assert (
         "holds the results of" in subprocess.run([command, *namesake], capture_output=True, text=True).stderr
     )
 
-    again = warpmix("run", "--configfile", output / "scan/config.yaml", "--directory", output)
+    again = run("run", "--configfile", output / "scan/config.yaml", "--directory", output)
     assert "Nothing to be done" in again.stderr + again.stdout
     assert (contents(package), contents(fresh.data)) == before
 
@@ -97,7 +99,6 @@ def test_help(command, capsys):
     [
         ("template nowhere", "nowhere does not exist"),
         ("template shapes -o .", "overlaps the results"),
-        ("segment scan.hdr -o . --name unknown", "holds other files"),
         ("segment scan.hdr --set sweep.structure=[VVV]", "did you mean 'structures'"),
         ("segment scan.hdr --n-classes 9-2", "swap them"),
     ],
@@ -111,7 +112,45 @@ def test_a_refusal_is_one_line_and_writes_nothing(fresh, monkeypatch, capsys, ar
     assert contents(fresh.data) == before
 
 
-def test_bad_data_ends_with_its_cause(fresh, capsys):
+def warpmix(*arguments):
+    return subprocess.run([sys.executable, "-m", "warpmix", *arguments], capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("name", ["report.html", "scan/cube.nc", "scan/config.yaml"])
+def test_a_file_in_the_way_is_named_and_nothing_is_written(fresh, name):
+    (mine := fresh.results / name).parent.mkdir(parents=True)
+    mine.write_text("mine")
+    before = sorted(fresh.folder.rglob("*")), contents(fresh.folder)
+    (line,) = warpmix("segment", fresh.data / "scan.hdr", "-o", fresh.results).stderr.splitlines()
+    assert line.startswith(f"warpmix: {mine} was not written by warpmix")
+    assert (sorted(fresh.folder.rglob("*")), contents(fresh.folder)) == before
+
+
+def test_bad_data_ends_with_its_cause(fresh):
     (fresh.data / "scan.img").write_bytes(bytes(100))
+    done = warpmix("segment", fresh.data / "scan.hdr", "-o", fresh.results)
+    assert done.returncode == 1
+    assert done.stderr.splitlines()[-1].startswith("warpmix: scan: ")
+    assert done.stderr.count("warpmix: scan: ") == 1
+
+
+def test_a_user_s_own_profile_comes_before_ours(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "settings"))
+    assert find_profile("slurm") == str(ROOT / "profiles/slurm")
+    (own := tmp_path / "settings/snakemake/slurm").mkdir(parents=True)
+    (own / "config.yaml").write_text("cores: 5")
+    assert find_profile("slurm") == str(own)
+
+    (own / "config.yaml").unlink()
+    (tmp_path / "my.yaml").write_text("datasets: [{name: a, cube: 'example:varnish_1'}]")
+    done = warpmix("run", "--configfile", "my.yaml", "--profile=slurm", "--dry-run")
+    assert done.returncode == 0, done.stderr
+    assert str(ROOT / "profiles/slurm") in done.stdout + done.stderr
+
+
+def test_a_full_disk_is_one_line(fresh, monkeypatch, capsys):
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda dir: Path("/dev/full").open("wb"))
     assert main(["segment", str(fresh.data / "scan.hdr"), "-o", str(fresh.results)]) == 1
-    assert capsys.readouterr().err.splitlines()[-1].startswith("warpmix: scan: ")
+    (line,) = capsys.readouterr().err.splitlines()
+    assert "is full" in line

@@ -34,7 +34,7 @@ def test_the_same_command_finishes_after_any_fault(fresh, finished):
 
     fresh.run()
     assert made == {(fresh.results / "scan/preprocessed.nc").stat().st_mtime_ns}
-    assert not list(fresh.results.rglob(".partial.*"))
+    assert not list(fresh.results.glob("*/.warpmix/partial/*/*"))
     fresh.assert_same_results(finished)
 
 

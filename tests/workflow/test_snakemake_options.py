@@ -11,7 +11,7 @@ def test_the_examples_pass_the_linter(fresh):
     assert subprocess.run(command, cwd=fresh.folder).returncode == 0
 
 
-def test_snakemake_s_report_holds_the_figures(rerun):
+def test_snakemake_s_report_holds_the_pages(rerun):
     rerun.run("--report", rerun.folder / "all.html")
     assert "A figure of the data set scan" in (rerun.folder / "all.html").read_text()
 

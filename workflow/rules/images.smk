@@ -24,10 +24,9 @@ def pixels_by_class(name):
     if DATASETS[name].simulate:
         return {"": 0}
     ingest = PLAN.step("ingest_images", {"name": name})
-    listing = Path(PLAN.outputs(ingest)["classes"])
-    if not (PLAN.is_current(ingest) and listing.exists()):
+    if not PLAN.is_current(ingest):
         checkpoints.ingest_images.get(name=name)
-    return json.loads(listing.read_bytes())
+    return json.loads(Path(PLAN.outputs(ingest)["classes"]).read_bytes())
 
 
 def parts_of_stage(wildcards):

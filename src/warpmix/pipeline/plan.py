@@ -171,8 +171,7 @@ class Plan:
         present = [file for file in map(Path, self.outputs(step).values()) if os.path.lexists(file)]
         unknown = [entry for entry in map(ledger.entry_of, present) if entry not in record.files]
         ledger.refuse_others(unknown)
-        # A stage that was deleted whole, to save room, is made again only when another needs it.
-        is_whole = not present or all((ledger.folder / name).exists() for name, _ in record.files)
+        is_whole = all((ledger.folder / name).exists() for name, _ in record.files)
         try:
             has_current_inputs = all(map(self.is_current, self._sources(step)))
             return has_current_inputs and is_whole and not unknown and record.key == self.key(step)
@@ -234,9 +233,7 @@ def _evaluated(value: Any, step: Step) -> Any:
 
 
 def _looks_newer(file: Path, outputs: list[Path]) -> bool:
-    """Without outputs, Snakemake would compare `file` with those of later jobs."""
-    oldest = min((output.stat().st_mtime for output in outputs), default=0)
-    return file.exists() and file.stat().st_mtime > oldest
+    return any(file.stat().st_mtime > output.stat().st_mtime for output in outputs)
 
 
 def _set_alarm_after(outputs: list[Path]) -> None:
