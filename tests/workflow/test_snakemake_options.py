@@ -13,7 +13,7 @@ def test_the_examples_pass_the_linter(fresh):
 
 def test_snakemake_s_report_holds_the_pages(rerun):
     rerun.run("--report", rerun.folder / "all.html")
-    assert "A figure of the data set scan" in (rerun.folder / "all.html").read_text()
+    assert "The page of the data set scan" in (rerun.folder / "all.html").read_text()
 
 
 def test_as_a_module(fresh):

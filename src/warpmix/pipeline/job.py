@@ -2,6 +2,7 @@
 
 import json
 import resource
+import runpy
 import sys
 import time
 import traceback
@@ -15,7 +16,6 @@ import xarray as xr
 from warpmix.errors import PREFIX, InputError
 from warpmix.io.results import open_result, write_result
 from warpmix.parallel import thread_count
-from warpmix.pipeline.preparation import load_script
 from warpmix.pipeline.records.ledger import Ledger, Record
 from warpmix.pipeline.records.origins import remember_origin
 from warpmix.pipeline.records.sources import fingerprint
@@ -99,7 +99,7 @@ def _run_and_record(order: dict[str, Any], ledger: Ledger, name: str) -> None:
     params = order["params"]
     with ledger.staging(name) as staged:
         job = Job(order, staged)
-        load_script(order["script"])(job)
+        runpy.run_path(order["script"])["run"](job)
         job.close()
         _check_unchanged(order)
         if origin := params.get("origin"):

@@ -40,14 +40,9 @@ def preparations(kinds: Iterable[str]) -> Iterator[Callable[[], object]]:
     """What the worker does while no job waits, in the order in which the jobs need it."""
     for kind in kinds:
         scripts = (WORKFLOW / "scripts" / f"{name}.py" for name in _SCRIPTS[kind])
-        read, fit, export, draw = (partial(load_script, script) for script in scripts)
+        read, fit, export, draw = (partial(runpy.run_path, str(script)) for script in scripts)
         yield from (read, fit, partial(_load_kernels, kind), export, draw)
     yield _draw_a_figure
-
-
-def load_script(script: str | Path) -> Callable:
-    """A script's `run`, with all that it imports."""
-    return runpy.run_path(str(script))["run"]
 
 
 def _load_kernels(kind: str) -> None:

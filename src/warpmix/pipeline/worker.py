@@ -7,6 +7,7 @@ import atexit
 import gc
 import json
 import os
+import runpy
 import select
 import shutil
 import signal
@@ -19,7 +20,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from warpmix.pipeline.preparation import load_script, preparations
+from warpmix.pipeline.preparation import preparations
 from warpmix.pipeline.submit import WORKER
 
 _OWNER = "WARPMIX_WORKER_OF"
@@ -92,7 +93,7 @@ def _fork(connection: socket.socket) -> None:
         return
     order = json.loads(text)
     with suppress(Exception):
-        load_script(order["script"])
+        runpy.run_path(order["script"])  # For what it imports, which later jobs then share.
     gc.freeze()
     if os.fork() == 0:
         try:
