@@ -1,6 +1,7 @@
 """The `warpmix` command, installed as users install it."""
 
 import hashlib
+import io
 import shutil
 import subprocess
 import sys
@@ -150,7 +151,7 @@ def test_a_user_s_own_profile_comes_before_ours(tmp_path, monkeypatch):
 
 
 def test_a_full_disk_is_one_line(fresh, monkeypatch, capsys):
-    monkeypatch.setattr(tempfile, "TemporaryFile", lambda dir: Path("/dev/full").open("wb"))
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda dir: io.FileIO("/dev/full", "w"))
     assert main(["segment", str(fresh.data / "scan.hdr"), "-o", str(fresh.results)]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert "is full" in line
