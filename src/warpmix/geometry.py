@@ -12,6 +12,8 @@ METRES = {"pm": 1e-12, "Å": 1e-10, "nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1
 METRES |= {"inch": 0.0254, "ft": 0.3048}
 RGB = ("red", "green", "blue")
 ALPHA = "alpha"
+GEOREFERENCING = ("geotransform", "coordinate_system", "map_info", "projection_info")
+"""The attributes that place a map on Earth; see `warpmix.io.georeference`."""
 LEAST_SIDE = 8
 """The fewest pixels along any axis of an image that can be warped."""
 _MATRICES = ("to_original", "to_world", "to_stored")

@@ -1,11 +1,20 @@
 """Writers of the formats that no library writes, following their published layouts."""
 
 import gzip
+import locale
 import struct
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+
+
+@pytest.fixture(autouse=True)
+def keep_locale():
+    """SimpleITK, which writes some of the files, leaves the process in the C locale."""
+    before = locale.setlocale(locale.LC_CTYPE)
+    yield
+    locale.setlocale(locale.LC_CTYPE, before)
 
 
 @pytest.fixture

@@ -1,130 +1,150 @@
-"""Where a map lies on Earth. It travels as ENVI's `map info` and a coordinate system (WKT or `EPSG:n`)."""
+"""Where a map lies on Earth, read and written by GDAL through rasterio (the extra `geo`).
 
-import math
-import re
-from dataclasses import dataclass
-from typing import Any, Self
+It travels in the attributes `geometry.GEOREFERENCING`: GDAL's six numbers, the coordinate system as WKT,
+and ENVI's `map info` as the source gave it.
+"""
+
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from warpmix.errors import InputError
+from warpmix.io.formats.envi import read_header
 from warpmix.io.formats.file_array import Axis
+from warpmix.io.units import METRES, plain
 
-# For each datum as ENVI names it, the EPSG codes of its latitudes and longitudes and of UTM zones 0.
-_DATUMS = {
-    "WGS-84": (4326, {"North": 32600, "South": 32700}, 60),
-    "North America 1983": (4269, {"North": 26900}, 23),
-    "North America 1927": (4267, {"North": 26700}, 22),
+_ENVI_ENTRIES = {
+    "map_info": "map info",
+    "coordinate_system": "coordinate system string",
+    "projection_info": "projection info",
 }
-_GEOGRAPHIC = "Geographic Lat/Lon"
-_PROJECTION_BY_EPSG = {code: (_GEOGRAPHIC, datum) for datum, (code, _, _) in _DATUMS.items()} | {
-    base + zone: ("UTM", str(zone), half, datum)
-    for datum, (_, bases, zones) in _DATUMS.items()
-    for half, base in bases.items()
-    for zone in range(1, zones + 1)
-}
-_ESRI_CITATION = "ESRI PE String = "
+_ONE_PIXEL = "ENVI\nsamples = 1\nlines = 1\nbands = 1\ndata type = 1\ninterleave = bsq\nbyte order = 0\n"
 
 
-@dataclass(frozen=True)
-class Georeference:
-    corner: tuple[float, float]
-    """Easting and northing of the first pixel's outer corner."""
-    pixel: tuple[float, float]
-    """Width and height; a positive height means that rows run south."""
-    rotation: float = 0.0
-    """In degrees, anticlockwise."""
-    projection: tuple[str, ...] = ("Arbitrary",)
-    """ENVI's name, and what follows the numbers in `map info`."""
-    system: str = ""
+def is_installed() -> bool:
+    return find_spec("rasterio") is not None
+
+
+class Georeference(NamedTuple):
+    transform: Any
+    """An `affine.Affine`, from (column, row) of a pixel's corner to (east, north)."""
+    system: Any
+    """A `rasterio.CRS`, or None."""
 
     @classmethod
-    def from_envi(cls, map_info: str, system: str = "") -> Self:
-        name, *fields = (field.strip() for field in map_info.strip("{} ").split(","))
-        try:
-            column, row, east, north, width, height = map(float, fields[:6])
-        except ValueError:
-            raise InputError("`map info` lacks its six numbers; correct or remove that line") from None
-        turned = [field for field in fields if field.lower().startswith("rotation")]
-        rotation = float(turned[0].partition("=")[2]) if turned else 0.0
-        projection = (name, *(field for field in fields[6:] if field not in turned))
-        shift = _matrix((width, height), rotation) @ (column - 1, row - 1)
-        return cls((east - shift[0], north - shift[1]), (width, height), rotation, projection, system)
+    def from_file(cls, path: Path, driver: str) -> Self | None:
+        with _gdal() as rasterio, rasterio.open(path.absolute(), driver=driver) as raster:
+            return (
+                None if raster.transform.is_identity and not raster.crs else cls(raster.transform, raster.crs)
+            )
 
     @classmethod
-    def from_geotiff(cls, keys: dict[str, Any]) -> Self | None:
-        """From tifffile's `geotiff_tags`."""
-        if "ModelTransformation" in keys:
-            (a, b, _, east), (c, d, _, north) = np.reshape(keys["ModelTransformation"], (4, 4))[:2]
-            pixel = math.hypot(a, c), math.copysign(math.hypot(b, d), b * c - a * d)
-            column, row, rotation = 0.0, 0.0, math.degrees(math.atan2(c, a))
-        elif "ModelPixelScale" in keys and "ModelTiepoint" in keys:
-            column, row, _, east, north = np.ravel(keys["ModelTiepoint"])[:5]
-            pixel, rotation = tuple(keys["ModelPixelScale"][:2]), 0.0
-        else:
+    def from_attrs(cls, attrs: Mapping[str, Any]) -> Self | None:
+        """From our own attributes, or from those of an ENVI header."""
+        system = attrs.get("coordinate_system", "")
+        if "geotransform" in attrs:
+            with _gdal() as rasterio:
+                return cls(rasterio.Affine.from_gdal(*attrs["geotransform"]), _system(system))
+        if "map_info" not in attrs:
             return None
-        inset = 0.5 if keys.get("GTRasterTypeGeoKey") == 2 else 0.0  # The tie point is a pixel's centre.
-        shift = _matrix(pixel, rotation) @ (column + inset, row + inset)
-        code = int(keys.get("ProjectedCSTypeGeoKey") or keys.get("GeographicTypeGeoKey") or 32767)
-        cited = str(keys.get("PCSCitationGeoKey", "")).partition(_ESRI_CITATION)[2]
-        system = cited or ("" if code == 32767 else f"EPSG:{code}")
-        other = _GEOGRAPHIC if keys.get("GTModelTypeGeoKey") == 2 else "Arbitrary"
-        projection = _PROJECTION_BY_EPSG.get(code, (other,))
-        return cls((east - shift[0], north - shift[1]), pixel, rotation, projection, system)
+        with TemporaryDirectory() as folder:  # GDAL is stricter than we are about a header's name and text.
+            lines = [
+                f"{entry} = {{{attrs[key]}}}\n" for key, entry in _ENVI_ENTRIES.items() if attrs.get(key)
+            ]
+            Path(folder, "map.hdr").write_text(_ONE_PIXEL + "".join(lines), encoding="utf-8")
+            Path(folder, "map.img").write_bytes(bytes(2))
+            place = cls.from_file(Path(folder, "map.img"), "ENVI")
+        return place._replace(system=_system(system)) if place and system.startswith("EPSG:") else place
 
     @classmethod
-    def from_centres(cls, y: np.ndarray, x: np.ndarray, system: str) -> Self:
-        width, height = (x[-1] - x[0]) / (len(x) - 1), (y[0] - y[-1]) / (len(y) - 1)
-        other = _GEOGRAPHIC if system.startswith("GEOG") else "Arbitrary"
-        projection = _PROJECTION_BY_EPSG.get(_declared_epsg(system) or 0, (other,))
-        return cls((x[0] - width / 2, y[0] + height / 2), (width, height), 0.0, projection, system)
+    def from_netcdf(cls, path: Path, variable: str, system: str, y: Axis, x: Axis) -> Self | None:
+        """From the centres of the pixels. Without WKT, GDAL reads CF's parameters of the projection."""
+        with _gdal() as rasterio:
+            crs = _system(system)
+            if not crs:
+                with (
+                    suppress(rasterio.RasterioIOError),
+                    rasterio.open(f'NETCDF:"{path}":{variable}') as raster,
+                ):
+                    crs = raster.crs
+            if not (crs and _is_even(y.values) and _is_even(x.values)):
+                return None
+            metres = crs.units_factor[1]
+            scale = 1 if crs.is_geographic else METRES.get(plain(x.units), metres) / metres
+            scale = 1 if np.isclose(scale, 1, rtol=1e-5) else scale  # Surveyors' feet are called feet too.
+            east, north = (scale * np.asarray(axis.values, float) for axis in (x, y))
+            width, height = ((values[-1] - values[0]) / (len(values) - 1) for values in (east, north))
+            return cls(rasterio.Affine(width, 0, east[0] - width / 2, 0, height, north[0] - height / 2), crs)
 
-    def attrs(self) -> dict[str, str]:
-        numbers = (f"{number:.15g}" for number in (1, 1, *self.corner, *self.pixel))
-        turned = [f"rotation={self.rotation:.15g}"] if self.rotation else []
-        map_info = ", ".join([self.projection[0], *numbers, *self.projection[1:], *turned])
-        return {"map_info": map_info, "coordinate_system": self.system}
+    def attrs(self) -> dict[str, Any]:
+        system = self.system.to_wkt() if self.system else ""
+        return {"geotransform": np.array(self.transform.to_gdal()), "coordinate_system": system}
 
     def axes(self, height: int, width: int) -> tuple[Axis, Axis]:
-        """The pixels' centres, along the map's own axes if it is rotated."""
-        stated = [field.partition("=")[2].strip() for field in self.projection if field.startswith("units")]
-        units = "degree" if self.projection[0] == _GEOGRAPHIC else (*stated, "m")[0].lower()
-        y = self.corner[1] - self.pixel[1] * (np.arange(height) + 0.5)
-        return Axis("y", y, units), Axis(
-            "x", self.corner[0] + self.pixel[0] * (np.arange(width) + 0.5), units
-        )
+        """The pixels' centres, in metres or degrees. Turned or sheared pixels keep their area."""
+        is_geographic = self.system and self.system.is_geographic
+        scale = self.system.units_factor[1] if self.system and not is_geographic else 1
+        units = "degree" if is_geographic else "m"
+        t = self.transform
+        across = np.copysign(np.hypot(t.a, t.d), t.a)
+        y = t.f + t.determinant / across * (np.arange(height) + 0.5)
+        x = t.c + across * (np.arange(width) + 0.5)
+        return Axis("y", scale * y, units), Axis("x", scale * x, units)
 
-    def geotiff_tags(self) -> list[tuple[int, str, int, Any, bool]]:
-        """As tifffile's `extratags`."""
-        tags: dict[int, tuple[str, Any]] = {}
-        if self.rotation or self.pixel[1] < 0:
-            transformation = np.diag([0.0, 0.0, 0.0, 1.0])
-            transformation[:2, :2], transformation[:2, 3] = _matrix(self.pixel, self.rotation), self.corner
-            tags[34264] = "d", transformation.ravel().tolist()
-        else:
-            tags[33550], tags[33922] = ("d", (*self.pixel, 0)), ("d", (0, 0, 0, *self.corner, 0))
-        is_geographic = self.projection[0] == _GEOGRAPHIC
-        known = (
-            code for code, fields in _PROJECTION_BY_EPSG.items() if self.projection[: len(fields)] == fields
-        )
-        code = _declared_epsg(self.system) or next(known, None)
-        keys = [(1024, 0, 1, (2 if is_geographic else 1) if code else 32767), (1025, 0, 1, 1)]
-        if code:
-            keys.append((2048 if is_geographic else 3072, 0, 1, code))
-        elif self.system:
-            citation = f"{_ESRI_CITATION}{self.system}|".encode("ascii", "replace")
-            keys.append((3073, 34737, len(citation), 0))
-            tags[34737] = "s", citation
-        tags[34735] = "H", np.ravel([(1, 1, 0, len(keys)), *keys]).tolist()
-        return [(tag, kind, len(value), value, True) for tag, (kind, value) in tags.items()]
+    def add_to_tiff(self, path: Path) -> None:
+        with _gdal() as rasterio, rasterio.open(path.absolute(), "r+", driver="GTiff") as raster:
+            raster.transform = self.transform
+            if self.system:
+                raster.crs = self.system
+
+    def envi_entries(self) -> dict[str, str]:
+        """None at all for a map that ENVI's header cannot describe, such as a sheared one."""
+        with TemporaryDirectory() as folder, _gdal() as rasterio, rasterio.Env(GDAL_PAM_ENABLED=False):
+            path = Path(folder, "map.img")
+            rasterio.open(path, "w", "ENVI", 2, 2, 1, self.system, self.transform, "uint8").close()
+            header = read_header(path.with_suffix(".hdr"))
+            again = self.from_file(path, "ENVI")
+        if not (again and np.allclose(again.transform, self.transform, rtol=1e-9, atol=1e-12)):
+            return {}
+        return {entry: header[entry] for entry in _ENVI_ENTRIES.values() if entry in header}
 
 
-def _matrix(pixel: tuple[float, ...], rotation: float) -> np.ndarray:
-    """Takes (column, row) to (east, north)."""
-    cos, sin = math.cos(math.radians(rotation)), math.sin(math.radians(rotation))
-    return np.array([[cos, -sin], [sin, cos]]) * (pixel[0], -pixel[1])
+def envi_entries(attrs: Mapping[str, Any]) -> dict[str, str]:
+    """The lines of an ENVI header that place a map. A source's own `map info` needs no library."""
+    own = {
+        entry: attrs[key] for key, entry in _ENVI_ENTRIES.items() if attrs.get(key) and "map_info" in attrs
+    }
+    place = Georeference.from_attrs(attrs) if is_installed() else None
+    if place is None or not (entries := place.envi_entries()):
+        return own
+    return entries | ({"map info": own["map info"]} if own else {})
 
 
-def _declared_epsg(system: str) -> int | None:
-    match = re.search(r'^EPSG:(\d+)$|"EPSG",\s*"?(\d+)"?\]\]$', system.strip())
-    return int(match[1] or match[2]) if match else None
+@contextmanager
+def _gdal() -> Iterator[Any]:
+    import rasterio
+
+    unplaced = rasterio.errors.NotGeoreferencedWarning
+    with rasterio.Env(), warnings.catch_warnings(action="ignore", category=unplaced):
+        yield rasterio
+
+
+def _system(text: str) -> Any:
+    """Only WKT or an EPSG code: GDAL would take other text for the name of a file to open."""
+    with _gdal() as rasterio, suppress(ValueError):
+        is_code = text.startswith("EPSG:")
+        return rasterio.CRS.from_epsg(int(text[5:])) if is_code else rasterio.CRS.from_wkt(text)
+    return None
+
+
+def _is_even(values: Any) -> bool:
+    """To a tenth of a step, since positions are often stored in single precision."""
+    if values is None or len(values) < 2:
+        return False
+    even = np.linspace(values[0], values[-1], len(values))
+    return np.abs(values - even).max() < 0.1 * abs(even[1] - even[0])

@@ -12,7 +12,32 @@ EXAMPLE = "example:"
 EXAMPLE_IMAGES = ("digits", "faces", "phantom", "camera")
 EXAMPLE_CUBES = ("indian_pines", "varnish_64", "varnish_8", "varnish_1")
 
+_PLUGINS = {
+    "bruker": ".bcf",
+    "digitalmicrograph": ".dm3 .dm4",
+    "digitalsurf": ".sur .pro",
+    "edax": ".spd .lsd",
+    "emd": ".emd",
+    "jeol": ".pts",
+    "jobinyvon": ".xml",
+    "pantarhei": ".prz",
+    "phenom": ".elid",
+    "ripple": ".rpl",
+    "tia": ".ser .emi",
+    "trivista": ".tvf",
+}
+MICROSCOPES = {suffix: plugin for plugin, suffixes in _PLUGINS.items() for suffix in suffixes.split()}
+"""RosettaSciIO's plugin for each suffix."""
+_COMPANIONS = {
+    ".rpl": r"\.raw",
+    ".spd": r"\.spc|_Img\.ipr",
+    ".lsd": r"\.spc|\.csv",
+    ".emi": r"_\d+\.ser",
+}
+"""What follows the stem in the names of the other files that a plugin reads."""
 _SUFFIXES = {
+    "microscope": " ".join(MICROSCOPES),
+    "imzml": ".imzml",
     "picture": ".png .jpg .jpeg .jfif .pgm .ppm .pbm .pnm .bmp .webp",
     "tiff": ".tif .tiff",
     "nifti": ".nii",
@@ -64,12 +89,18 @@ def source_files(source: str | Path) -> list[Path]:
         return []
     path = existing(source)
     if path.is_dir():
-        return [part for file in image_files(path) for part in (file, *detached_data(file))]
+        return [part for file in image_files(path) for part in (file, *_parts(file))]
     match format_of(path):
         case "envi":
             return list(envi_pair(path))
         case "agilent":
             return agilent_files(path)
+        case "imzml":
+            return [path, imzml_binary(path)]
+        case "tiff":
+            return [path, *world_files(path), *filter(None, [mask_file(path)])]
+        case "microscope" if ending := _COMPANIONS.get(path.suffix.lower()):
+            return [path, *_named_like(path, ending)]
         case "idx" if labels := idx_labels(path):
             return [path, labels]
     return [path, *detached_data(path)]
@@ -77,6 +108,8 @@ def source_files(source: str | Path) -> list[Path]:
 
 def format_of(path: Path) -> str | None:
     """The format's name, from the file's name and those of its neighbours."""
+    if _is_analyze(path):
+        return "nifti"
     if known := _FORMATS.get(_suffix(path)):
         return known
     if _is_bare_dicom(path):
@@ -87,7 +120,9 @@ def format_of(path: Path) -> str | None:
         return "agilent"
     if _suffix(path) == ".dat" and not _envi_header(path):
         return "text"
-    return "envi" if _envi_header(path) or _suffix(path) in _ENVI_DATA[1:] else None
+    if _envi_header(path) or _suffix(path) in _ENVI_DATA[1:]:
+        return "envi"
+    return "text" if path.suffix.lower() in _COMPRESSIONS else None
 
 
 def image_files(folder: Path) -> list[Path]:
@@ -112,13 +147,23 @@ def envi_pair(path: Path) -> tuple[Path, Path]:
         if not (header := _envi_header(path)):
             raise InputError(f"{path} has no ENVI header; put {path.stem}.hdr beside it")
         return header, path
-    if not (data := _beside(path, *(path.stem + suffix for suffix in _ENVI_DATA))):
+    found = _named_like(path, f"({'|'.join(map(re.escape, _ENVI_DATA))})(\\.gz)?")
+    found = [file for file in found if _envi_header(file) == path] or found
+    found = [file for file in found if file.suffix != ".gz" or file.with_suffix("") not in found]
+    if not found:
         raise InputError(f"{path} has no data file such as {path.stem}.img beside it; give that file's path")
-    return path, data
+    if len(found) > 1:
+        names = " and ".join(file.name for file in found)
+        raise InputError(
+            f"{path} could describe {names}; give the one to read as `cube`, in place of the header"
+        )
+    return path, found[0]
 
 
 def detached_data(header: Path) -> list[Path]:
-    """The files of values that a MetaImage or NRRD header names: one, a list, or a numbered pattern."""
+    """The files of values that an Analyze, MetaImage or NRRD header names: one, a list, or a pattern."""
+    if _is_analyze(header):
+        return _named_like(header, r"\.(img(\.gz)?|mat)")
     if not header.name.lower().endswith((".mhd", ".nhdr")):
         return []
     text = os.fsdecode(header.read_bytes())
@@ -134,11 +179,26 @@ def detached_data(header: Path) -> list[Path]:
 
 def agilent_files(path: Path) -> list[Path]:
     """`path`, then an image's parameter file or a mosaic's tiles."""
-    pattern = re.escape(path.stem) + (r"_\d{4}_\d{4}\.dmd" if _suffix(path) == ".dmt" else r"\.bsp")
-    others = sorted(file for file in path.parent.iterdir() if re.fullmatch(pattern, file.name, re.IGNORECASE))
+    others = _named_like(path, r"_\d{4}_\d{4}\.dmd" if _suffix(path) == ".dmt" else r"\.bsp")
     if not others:
         raise InputError(f"{path} has no tiles; put {path.stem}_0000_0000.dmd and the others beside it")
     return [path, *others]
+
+
+def imzml_binary(path: Path) -> Path:
+    if not (binary := _beside(path, f"{path.stem}.ibd")):
+        raise InputError(f"{path} has no spectra; put {path.stem}.ibd beside it")
+    return binary
+
+
+def world_files(tiff: Path) -> list[Path]:
+    """The files in which GDAL looks for a TIFF's place on Earth."""
+    return _named_like(tiff, r"\.(tfw|tiff?w|wld|tab|tiff?\.aux\.xml)")
+
+
+def mask_file(tiff: Path) -> Path | None:
+    """Where GDAL keeps a mask that is not within the TIFF."""
+    return mask if (mask := tiff.with_name(f"{tiff.name}.msk")).is_file() else None
 
 
 def idx_labels(path: Path) -> Path | None:
@@ -147,13 +207,41 @@ def idx_labels(path: Path) -> Path | None:
     return _beside(path, name, f"{name}.gz") if name != path.name.removesuffix(".gz") else None
 
 
+def _parts(image: Path) -> list[Path]:
+    mask = mask_file(image) if image.suffix.lower() in (".tif", ".tiff") else None
+    return [mask] if mask else detached_data(image)
+
+
+def _named_like(path: Path, ending: str) -> list[Path]:
+    """The files beside `path` whose names are its stem and then the pattern `ending`, in any case."""
+    pattern = re.compile(f"{re.escape(path.stem)}(?:{ending})", re.IGNORECASE)
+    names = sorted(
+        entry.name for entry in os.scandir(path.parent) if pattern.fullmatch(entry.name) and entry.is_file()
+    )
+    return [path.parent / name for name in names]
+
+
+def _first_bytes(path: Path, count: int) -> bytes:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(count)
+    return b""
+
+
+def _is_image_by_content(path: Path) -> bool:
+    return _is_analyze(path) or _is_bare_dicom(path)
+
+
+def _is_analyze(path: Path) -> bool:
+    """Unlike ENVI's, such a header begins with its own length, 348, in either byte order."""
+    return path.suffix.lower() == ".hdr" and _first_bytes(path, 4) in (b"\x5c\1\0\0", b"\0\0\1\x5c")
+
+
 def _is_bare_dicom(path: Path) -> bool:
     """Scanners name files `IM0001` or by a dotted number. Such a file says DICM after 128 bytes."""
-    if not re.fullmatch(r"(\.\d+)?", path.suffix) or path.name.upper() == "DICOMDIR" or not path.is_file():
-        return False
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(132)[128:] == b"DICM"
-    return False
+    is_unnamed = re.fullmatch(r"(\.\d+)?", path.suffix) and path.name.upper() != "DICOMDIR"
+    return bool(is_unnamed) and _first_bytes(path, 132)[128:] == b"DICM"
 
 
 def _suffix(path: Path) -> str:
@@ -161,7 +249,9 @@ def _suffix(path: Path) -> str:
 
 
 def _envi_header(data: Path) -> Path | None:
-    return _beside(data, f"{data.name}.hdr", f"{data.stem}.hdr")
+    return _beside(
+        data, f"{data.name}.hdr", f"{data.stem}.hdr", f"{Path(data.name.removesuffix('.gz')).stem}.hdr"
+    )
 
 
 def _beside(path: Path, *names: str) -> Path | None:
@@ -189,5 +279,5 @@ def _images_below(folder: Path, ancestors: set[Path]) -> Iterator[Path]:
         if entry.is_dir():
             if not holds_results:
                 yield from _images_below(folder / entry.name, ancestors | {folder.resolve()})
-        elif entry.name.lower().endswith(_IMAGE_ENDINGS) or _is_bare_dicom(folder / entry.name):
+        elif entry.name.lower().endswith(_IMAGE_ENDINGS) or _is_image_by_content(folder / entry.name):
             yield folder / entry.name

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, PositiveInt
 
 from warpmix.settings.base import Section
 from warpmix.settings.paths import Source
@@ -37,6 +37,16 @@ class ImageReading(Section):
 
 class CubeReading(Section):
     variable: str | None = None
-    """The array that holds the cube, in a file with several."""
+    """The array, series or column that holds the cube, in a file with several."""
     spectral_axis: Literal["first", "last", 0, 1, 2, -1] | None = None
     """Which axis of the stored array is spectral. By default the file's metadata says, or else the last."""
+    shape: tuple[PositiveInt, PositiveInt] | None = None
+    """The rows and columns of the map, for a matrix of spectra without positions."""
+    band_values: Annotated[tuple[float, ...], Field(min_length=2)] | str | None = None
+    """The spectral axis: `[first, last]` if it is even, every value, or the name of a vector in the file."""
+    band_units: str | None = None
+    """The units of the spectral axis, such as `cm-1` or `nm`, in place of the file's."""
+    value_units: str | None = None
+    """The units of the values, such as `absorbance` or `"%T"`, in place of the file's."""
+    pixel_size: PixelSize | None = None
+    """In place of the file's, and of any georeferencing: `5.5 um`, or `4 x 2 mm` for y and x."""

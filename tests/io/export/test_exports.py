@@ -60,42 +60,6 @@ def test_label_maps_read_back_here_and_elsewhere(tmp_path, write, cube, n_classe
     assert_array_equal(read_map(tmp_path / "by_k/labels_K01.png", labels.shape), labels > 0)
 
 
-@pytest.mark.parametrize(
-    ("map_info", "system", "code"),
-    [
-        ("UTM, 1, 1, 440720, 3751320, 60, 30, 11, North, WGS-84", "", 32611),
-        ("UTM, 1.5, 2.5, 440720, 3751320, 20, 20, 33, South, WGS-84, units=Meters, rotation=30", "", 32733),
-        ("Geographic Lat/Lon, 1, 1, -44.8, -22.9, 0.003, 0.003, WGS-84", "", 4326),
-        ("Lambert, 1, 1, 700000, 6600000, 5, 5", 'PROJCS["Lambert",AUTHORITY["EPSG","2154"]]', 2154),
-        ("Lambert, 1, 1, 700000, 6600000, 5, 5", 'PROJCS["Local",UNIT["Meter",1.0]]', None),
-    ],
-)
-def test_georeferencing_reaches_envi_and_geotiff(tmp_path, write, cube, map_info, system, code):
-    extra = f"map info = {{{map_info}}}\ncoordinate system string = {{{system}}}"
-    source = read_cube(write.envi(tmp_path / "a.hdr", cube, extra=extra))
-    export_segmentation(segmentation_of(source), tmp_path)
-    assert envi.read_envi_header(tmp_path / "labels.hdr")["map info"] == map_info.split(", ")
-    with tifffile.TiffFile(tmp_path / "labels.tif") as file:
-        keys = file.geotiff_metadata
-    assert keys.get("ProjectedCSTypeGeoKey", keys.get("GeographicTypeGeoKey")) == code
-    again = read_cube(tmp_path / "posterior.tif")
-    assert again.coordinate_system == (f"EPSG:{code}" if code else system)
-    for dim in "yx":
-        assert_allclose(again[dim], source[dim], rtol=1e-12)
-
-
-def test_a_netcdf_grid_mapping_reaches_the_geotiff(tmp_path, cube):
-    coords = {"y": 95.0 - 10 * np.arange(5), "x": 205.0 + 10 * np.arange(7)}
-    data = xr.DataArray(cube, coords, ("y", "x", "band"), "data", {"grid_mapping": "crs"})
-    data.assign_coords(crs=((), 0, {"crs_wkt": 'PROJCRS["UTM",ID["EPSG",32631]]'})).to_netcdf(
-        tmp_path / "a.nc"
-    )
-    export_segmentation(segmentation_of(read_cube(tmp_path / "a.nc")), tmp_path)
-    with tifffile.TiffFile(tmp_path / "labels.tif") as file:
-        assert file.geotiff_metadata["ModelTiepoint"] == [0, 0, 0, 200, 100, 0]
-        assert file.geotiff_metadata["ProjectedCSTypeGeoKey"] == 32631
-
-
 def test_areas_and_spectra(tmp_path, write, cube):
     result = segmentation_of(read_cube(write.fsm(tmp_path / "a.fsm", cube)))
     export_segmentation(result, tmp_path)

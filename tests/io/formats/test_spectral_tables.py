@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from warpmix import InputError, read_cube
 from warpmix.io.formats.file_array import Axis
-from warpmix.io.read.stage_positions import on_grid
+from warpmix.io.read.spectral_maps.stage_positions import on_grid
 
 BANDS = [1800.5, 1700.25, 1650.0, 1400.0, 1000.0, 990.0]
 

@@ -3,14 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tifffile
 import xarray as xr
 
-from warpmix.io.georeference import Georeference
+from warpmix.io import georeference
+from warpmix.io.units import METRES
 
-_METRES = {"nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3}
 _WINDOWS_DEVICES = r"con|prn|aux|nul|com\d|lpt\d"
 _STEM_CHARACTERS = 60  # At four bytes each, still within any file system's limit.
 
@@ -33,17 +35,30 @@ def safe_stems(names: Iterable[str]) -> list[str]:
 def pixel_metres(data: xr.Dataset | xr.DataArray) -> tuple[float, float] | None:
     """A pixel's width and height, if they are known. Those of a single line are taken as square."""
     axes = [data[dim] for dim in ("x", "y") if data.sizes[dim] > 1]
-    if not axes or any(axis.attrs.get("units") not in _METRES for axis in axes):
+    if not axes or any(axis.attrs.get("units") not in METRES for axis in axes):
         return None
-    steps = [float(np.ptp(axis.values)) / (len(axis) - 1) * _METRES[axis.attrs["units"]] for axis in axes]
+    steps = [float(np.ptp(axis.values)) / (len(axis) - 1) * METRES[axis.attrs["units"]] for axis in axes]
     return steps[0], steps[-1]
 
 
 def tiff_options(data: xr.Dataset | xr.DataArray) -> dict[str, Any]:
-    """The arguments of `tifffile.imwrite` that describe the grid of `data`."""
-    if map_info := data.attrs.get("map_info"):
-        place = Georeference.from_envi(map_info, data.attrs.get("coordinate_system", ""))
-        return {"extratags": place.geotiff_tags()}
+    """The arguments of `tifffile.imwrite` that give the pixel size of `data`."""
     if pixel := pixel_metres(data):
         return {"resolution": (0.01 / pixel[0], 0.01 / pixel[1]), "resolutionunit": "CENTIMETER"}
     return {}
+
+
+def write_raster(path: Path, values: np.ndarray, grid: xr.Dataset | xr.DataArray, **options: Any) -> None:
+    """A map (y, x) or (band, y, x) as TIFF, with the place on Earth or the pixel size of `grid`.
+
+    `options` are those of `tifffile.imwrite`.
+    """
+    defaults = {"photometric": "minisblack"}
+    if values.ndim == 3 and len(values) > 1:
+        defaults["planarconfig"] = "separate"
+    place = georeference.Georeference.from_attrs(grid.attrs) if georeference.is_installed() else None
+    tifffile.imwrite(
+        path, values, **(defaults | ({} if place and place.system else tiff_options(grid)) | options)
+    )
+    if place:
+        place.add_to_tiff(path)

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import tifffile
 import xarray as xr
 from PIL import Image
 
 from warpmix.io.export.csv_table import write_table
-from warpmix.io.export.files import pixel_metres, tiff_options
+from warpmix.io.export.files import pixel_metres, write_raster
 from warpmix.io.formats.envi import DATA_TYPES
+from warpmix.io.georeference import envi_entries
 from warpmix.palette import NO_DATA, class_colours
 
 _GDAL_NODATA = 42113
@@ -23,9 +23,7 @@ def export_segmentation(segmentation: xr.Dataset, folder: str | Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     _write_labels(segmentation["labels"].values, segmentation.sizes["class"], segmentation, folder / "labels")
     posterior = np.moveaxis(segmentation["posterior"].values, -1, 0).astype(np.float32)
-    options = tiff_options(segmentation)
-    options["planarconfig"] = "separate" if len(posterior) > 1 else None
-    tifffile.imwrite(folder / "posterior.tif", posterior, photometric="minisblack", **options)
+    write_raster(folder / "posterior.tif", posterior, segmentation)
     write_table(_areas(segmentation), folder / "class_areas.csv")
     if "mean_spectrum" in segmentation:
         write_table(_spectra(segmentation), folder / "class_spectra.csv")
@@ -42,11 +40,12 @@ def _write_labels(labels: np.ndarray, n_classes: int, grid: xr.Dataset, stem: Pa
     colours = np.array([list(bytes.fromhex(code[1:])) for code in (NO_DATA, *class_colours(n_classes))], "u1")
     _write_envi(labels, colours, grid, stem)
 
-    options = tiff_options(grid)
-    options["extratags"] = [*options.get("extratags", []), (_GDAL_NODATA, "s", 0, "0", True)]
+    tags = [(_GDAL_NODATA, "s", 0, "0", True)]
     colormap = np.zeros((3, _PALETTE_SIZE**labels.itemsize), "u2")
     colormap[:, : len(colours)] = colours.T.astype("u2") * 257
-    tifffile.imwrite(stem.with_suffix(".tif"), labels, photometric="palette", colormap=colormap, **options)
+    write_raster(
+        stem.with_suffix(".tif"), labels, grid, photometric="palette", colormap=colormap, extratags=tags
+    )
 
     if n_classes < _PALETTE_SIZE:
         picture = Image.fromarray(labels)
@@ -59,7 +58,8 @@ def _write_labels(labels: np.ndarray, n_classes: int, grid: xr.Dataset, stem: Pa
 
 
 def _write_envi(labels: np.ndarray, colours: np.ndarray, grid: xr.Dataset, stem: Path) -> None:
-    pixel = None if "map_info" in grid.attrs else pixel_metres(grid)
+    place = envi_entries(grid.attrs)
+    pixel = None if place else pixel_metres(grid)
     scalars = {
         "samples": labels.shape[1],
         "lines": labels.shape[0],
@@ -74,19 +74,13 @@ def _write_envi(labels: np.ndarray, colours: np.ndarray, grid: xr.Dataset, stem:
     lists = {
         "class names": ", ".join(["Unclassified", *(f"Class {k}" for k in range(1, len(colours)))]),
         "class lookup": ", ".join(map(str, colours.ravel())),
-        "map info": grid.attrs.get("map_info"),
-        "coordinate system string": _wkt(grid.attrs.get("coordinate_system", "")),
+        **place,
         "pixel size": pixel and f"{pixel[0]:.9g}, {pixel[1]:.9g}",
     }
     lines = ["ENVI", *(f"{key} = {value}" for key, value in scalars.items())]
     lines += [f"{key} = {{{value.strip('{}')}}}" for key, value in lists.items() if value]
     stem.with_suffix(".hdr").write_text("\n".join(lines) + "\n", encoding="utf-8")
     stem.with_suffix(".img").write_bytes(labels.tobytes())
-
-
-def _wkt(system: str) -> str:
-    """ENVI has no place for a bare EPSG code."""
-    return "" if system.startswith("EPSG:") else system
 
 
 def _areas(segmentation: xr.Dataset) -> pd.DataFrame:

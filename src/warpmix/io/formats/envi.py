@@ -4,6 +4,8 @@ Spectral Python's header parser fails on a byte-order mark, on Latin-1 and on a 
 brace, and it splits a coordinate system at its commas. Hence the one pattern here.
 """
 
+import gzip
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,6 @@ import numpy as np
 
 from warpmix.errors import InputError
 from warpmix.io.formats.file_array import Axis, Stored
-from warpmix.io.georeference import Georeference
 from warpmix.io.sources import envi_pair
 from warpmix.io.text import read_text
 from warpmix.io.units import split_units
@@ -31,25 +32,43 @@ def read_envi(path: Path) -> list[Stored]:
     if any(numbers(header, f"{kind} frame offsets").any() for kind in ("major", "minor")):
         raise InputError("the header's frame offsets are not supported; save the cube again without them")
     offset = integer({"header offset": "0"} | header, "header offset", least=0)
-    array = Stored.raw("", data_path, offset, [shape[axis] for axis in order], dtype)
-
+    stored_shape = [shape[axis] for axis in order]
+    n_bytes = offset + math.prod(shape) * np.dtype(dtype).itemsize
     notes = []
-    if (spare := data_path.stat().st_size - offset - np.prod(shape) * array.dtype.itemsize) > 0:
-        notes.append(f"{data_path.name} is {spare} bytes longer than its header says; they were not read.")
+    if header.get("file compression") == "1" or data_path.suffix.lower() == ".gz":
+        array = Stored.whole("", stored_shape, dtype, lambda: _unzipped(data_path, n_bytes, offset, dtype))
+    else:
+        array = Stored.raw("", data_path, offset, stored_shape, dtype)
+        if (spare := data_path.stat().st_size - n_bytes) > 0:
+            notes.append(
+                f"{data_path.name} is {spare} bytes longer than its header says; they were not read."
+            )
     band_title, _, value_title = header.get("z plot titles", "").partition(",")
     attrs: dict[str, Any] = {"units": header.get("data units", value_title.strip())}
     attrs["missing_value"] = numbers(header, "data ignore value")
     if "bbl" in header:
         attrs["bad_bands"] = numbers(header, "bbl", shape[2]) == 0
     if "map info" in header:
-        place = Georeference.from_envi(header["map info"], header.get("coordinate system string", ""))
-        attrs |= {"map_info": header["map info"], "coordinate_system": place.system}
-        spatial = place.axes(*shape[:2])
+        attrs["map_info"] = header["map info"]
+        attrs["coordinate_system"] = header.get("coordinate system string", "")
+        attrs["projection_info"] = header.get("projection info", "")
+        spatial = _map_axes(header["map info"], *shape[:2])
     else:
         spatial = _pixel_axes(header, *shape[:2])
     axes = (*spatial, band_axis(header, band_title, shape[2]))
     array.axes, array.attrs = [axes[axis] for axis in order], attrs | {"notes": "\n".join(notes)}
     return [array]
+
+
+def _unzipped(path: Path, n_bytes: int, offset: int, dtype: str) -> np.ndarray:
+    with gzip.open(path) as file:
+        data = file.read(n_bytes)
+        file.read(1)  # Reaching the end makes gzip test its checksum.
+    if len(data) < n_bytes:
+        raise InputError(
+            f"the header calls for {n_bytes} bytes, but {path.name} unpacks to {len(data)}; copy it again"
+        )
+    return np.frombuffer(data, dtype, offset=offset)
 
 
 def read_header(path: Path) -> dict[str, str]:
@@ -103,6 +122,17 @@ def band_axis(header: dict[str, str], title: str, n_bands: int) -> Axis:
     units = header.get("wavelength units", units)
     name = name or ("wavenumber" if units.lower() == "wavenumber" else "wavelength" if units else "")
     return Axis(name, numbers(header, "wavelength", n_bands), units, spectral=True)
+
+
+def _map_axes(map_info: str, height: int, width: int) -> tuple[Axis, Axis]:
+    """Only the size of a pixel, which is all that a laboratory's `Arbitrary` projection means."""
+    try:
+        _, _, _, _, across, down = map(float, map_info.split(",")[1:7])
+    except ValueError:
+        raise InputError("`map info` lacks its six numbers; correct or remove that line") from None
+    stated = re.findall(r"units ?= ?(\w+)", map_info)
+    units = stated[0] if stated else "degree" if map_info.startswith("Geographic") else "m"
+    return Axis("y", down * np.arange(height), units), Axis("x", across * np.arange(width), units)
 
 
 def _pixel_axes(header: dict[str, str], height: int, width: int) -> tuple[Axis, Axis]:

@@ -20,6 +20,15 @@ LOADED_VALUES = 2**25
 """Arrays up to this size are read at once; larger ones when they are used."""
 SLAB_VALUES = 2**27
 """The most that is read ahead from a file whose layout does not suit reading by rows."""
+CF_PACKING = (
+    "_FillValue",
+    "missing_value",
+    "scale_factor",
+    "add_offset",
+    "valid_min",
+    "valid_max",
+    "valid_range",
+)
 _SHORT_RUN_BYTES = 2**15
 
 Take = Callable[[int, slice], np.ndarray]
@@ -51,11 +60,11 @@ class Stored:
     """`take(axis, part)` reads a slice of one axis and the whole of the others."""
     axes: Sequence[Axis] = ()
     attrs: dict[str, Any] = field(default_factory=dict)
-    """CF attributes such as `units` and `_FillValue`, and our `map_info`, `coordinate_system`, `notes`."""
+    """CF attributes such as `units` and `_FillValue`, and our own, such as `notes` and `map_info`."""
     chunks: Sequence[int] | None = None
     """For each axis, how many steps cost no more to read than one."""
-    is_signal: bool = False
-    """Whether the file marks this as its main array."""
+    rank: int = 0
+    """How plainly the file marks this as its main array."""
     placement: Placement | None = None
 
     def __post_init__(self) -> None:
@@ -161,20 +170,14 @@ def _decoded(stored: np.ndarray, attrs: dict[str, Any], dtype: Any) -> np.ndarra
     """The one place where missing data becomes NaN. It follows the CF conventions."""
     markers = [value for key in ("_FillValue", "missing_value") for value in np.ravel(attrs.get(key, ()))]
     low, high = attrs.get("valid_range", (attrs.get("valid_min"), attrs.get("valid_max")))
-    is_unsigned = stored.dtype.kind == "i" and attrs.get("_Unsigned") == "true"
-    numbers = stored.view(stored.dtype.str.replace("i", "u")) if is_unsigned else stored
     with np.errstate(over="ignore", invalid="ignore"):
-        values = numbers.astype(dtype, order="C")
+        values = stored.astype(dtype, order="C")
         for marker in markers:
             if not np.isnan(float(marker)):
                 values[stored == float(marker)] = np.nan  # A Python float compares at the file's precision.
         for bound, is_beyond in ((low, np.less), (high, np.greater)):
             # A bound of another kind than the stored values is meant for the unpacked ones.
-            if (
-                bound is not None
-                and not is_unsigned
-                and (stored.dtype.kind == "f" or isinstance(bound, Integral))
-            ):
+            if bound is not None and (stored.dtype.kind == "f" or isinstance(bound, Integral)):
                 values[is_beyond(stored, bound)] = np.nan
         if "scale_factor" in attrs or "add_offset" in attrs:
             values *= attrs.get("scale_factor", 1)

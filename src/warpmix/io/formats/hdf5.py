@@ -10,23 +10,23 @@ import numpy as np
 
 from warpmix.errors import InputError
 from warpmix.io import guards
-from warpmix.io.formats.file_array import Axis, Stored
+from warpmix.io.formats.file_array import CF_PACKING, Axis, Stored
 from warpmix.io.units import split_units
 
-_KEPT_ATTRS = (
-    "units", "_FillValue", "missing_value", "scale_factor", "add_offset", "valid_min", "valid_max",
-    "valid_range", "MATLAB_class",
-)  # fmt: skip
+_MOST_LINKS = 8
+_KEPT_ATTRS = ("units", "MATLAB_class", *CF_PACKING)
 
 
 def read_hdf5(path: Path) -> list[Stored]:
     file = h5py.File(path, "r", locking=False)  # Closed when the last of its arrays is dropped.
     arrays: dict[Any, Stored] = {}
     outside = []
+    default = _default_group(file)
     for group, members, elsewhere in _groups(file):
         outside += elsewhere
         for name, dataset in members.items():
             array = _stored(group, name, members)
+            array.rank += array.rank and group == default
             key = array.name if dataset.ndim == 1 else dataset.id  # NeXus gives its signal several names.
             arrays[key] = max(arrays.get(key, array), array, key=_how_well_described)
     if outside and all(len(array.shape) < 3 for array in arrays.values()):
@@ -41,8 +41,18 @@ def refuse_other_files(path: Path) -> None:
             raise _lies_outside(outside)
 
 
-def _how_well_described(array: Stored) -> tuple[bool, int]:
-    return array.is_signal, sum(axis.values is not None for axis in array.axes)
+def _default_group(file: h5py.File) -> Any:
+    """Where NeXus's chain of `default` attributes ends. It starts at the root, or at the only entry."""
+    entries = [_follow(file, name) for name in file]
+    group = entries[0] if len(entries) == 1 and "default" not in file.attrs else file["/"]
+    for _ in range(_MOST_LINKS):
+        if isinstance(inner := _follow(group, str(_attr(group, "default"))), h5py.Group):
+            group = inner
+    return group
+
+
+def _how_well_described(array: Stored) -> tuple[int, int]:
+    return array.rank, sum(axis.values is not None for axis in array.axes)
 
 
 def _lies_outside(files: list[str]) -> InputError:
@@ -62,7 +72,7 @@ def _groups(file: h5py.File) -> Iterator[tuple[h5py.Group, dict[str, h5py.Datase
             elif isinstance(item, h5py.Group) and item.id not in seen and not name.startswith("#"):
                 seen.add(item.id)
                 pending.append(item)
-            elif isinstance(item, h5py.Dataset) and item.shape:
+            elif isinstance(item, h5py.Dataset) and item.shape is not None:
                 elsewhere += (files := _other_files(item))
                 if not files:
                     members[name] = item
@@ -78,7 +88,7 @@ def _follow(item: Any, path: str, depth: int = 0) -> Any:
     """The object at `path`; the other file's name if a link leads out; None if it leads nowhere."""
     item = item["/"] if path.startswith("/") else item
     for name in filter(None, path.split("/")):
-        link = item.get(name, getlink=True) if isinstance(item, h5py.Group) and depth < 8 else None
+        link = item.get(name, getlink=True) if isinstance(item, h5py.Group) and depth < _MOST_LINKS else None
         if link is None or isinstance(link, h5py.ExternalLink):
             return link and link.filename
         item = _follow(item, link.path, depth + 1) if isinstance(link, h5py.SoftLink) else item[name]
@@ -87,7 +97,11 @@ def _follow(item: Any, path: str, depth: int = 0) -> Any:
 
 def _stored(group: h5py.Group, name: str, members: dict[str, h5py.Dataset]) -> Stored:
     dataset = members[name]
+    if dataset.compression == "unknown":
+        import hdf5plugin  # noqa: F401  Importing it gives HDF5 the filters Bitshuffle, LZ4, Blosc and others.
     attrs = {key: _attr(dataset, key) for key in _KEPT_ATTRS if key in dataset.attrs}
+    if not dataset.ndim:
+        return Stored.whole(f"{group.name}/{name}".lstrip("/"), (1,), dataset.dtype, lambda: dataset[()])
     is_hyperspy = name == "data" and isinstance(_follow(group, "axis-0"), h5py.Group)
     is_nexus = _attr(group, "signal") == name or str(_attr(dataset, "signal")) == "1"
     axes = []
@@ -99,7 +113,7 @@ def _stored(group: h5py.Group, name: str, members: dict[str, h5py.Dataset]) -> S
     chunks = dataset.chunks or (1,) * (dataset.ndim - 1) + dataset.shape[-1:]
     path = f"{group.name}/{name}".lstrip("/")
     return Stored.sliced(
-        path, dataset, axes=axes, attrs=attrs, chunks=chunks, is_signal=is_hyperspy or is_nexus
+        path, dataset, axes=axes, attrs=attrs, chunks=chunks, rank=int(is_hyperspy or is_nexus)
     )
 
 
@@ -127,6 +141,7 @@ def _named_axes(
     """From NeXus's `axes`, its older `axis` numbers, or HDF5's dimension scales and labels."""
     declared = _attr(dataset, "axes") or (_attr(group, "axes") if is_signal else None) or []
     names = re.split(r"[:,]\s*", declared.strip("[]")) if isinstance(declared, str) else list(declared)
+    scales = [dim[0] if len(dim) else None for dim in dataset.dims]
     if len(names) != dataset.ndim:
         names = [dim.label or (dim[0].name.rpartition("/")[2] if len(dim) else "") for dim in dataset.dims]
         for name, member in members.items():
@@ -134,16 +149,15 @@ def _named_axes(
                 is_numbered = member.shape == (length,) and str(_attr(member, "axis")) == str(index + 1)
                 if is_numbered and (not names[index] or _attr(member, "primary")):
                     names[index] = name
+            indices = _attr(group, f"{name}_indices")
+            if is_signal and member.ndim == 1 and indices in range(dataset.ndim) and not names[indices]:
+                names[indices] = name
     spectral = dataset.ndim - 1 if _attr(dataset, "interpretation") == "spectrum" else None
-    return [
-        Axis(
-            name,
-            _vector(members.get(name), length),
-            _attr(members.get(name), "units") or "",
-            index == spectral,
-        )
-        for index, (name, length) in enumerate(zip(names, dataset.shape, strict=True))
-    ]
+    axes = []
+    for index, (name, scale, length) in enumerate(zip(names, scales, dataset.shape, strict=True)):
+        vector = members.get(name, scale)
+        axes.append(Axis(name, _vector(vector, length), str(_attr(vector, "units") or ""), index == spectral))
+    return axes
 
 
 def _vector(dataset: h5py.Dataset | None, length: int) -> np.ndarray | None:
@@ -153,7 +167,10 @@ def _vector(dataset: h5py.Dataset | None, length: int) -> np.ndarray | None:
     if _other_files(dataset):
         return None
     guards.PIXELS.check(length)
-    values = dataset[()]
+    if dataset.dtype.kind not in "iuf" or "not a netCDF variable" in str(_attr(dataset, "NAME")):
+        return None
+    attrs = {key: _attr(dataset, key) for key in CF_PACKING if key in dataset.attrs}
+    values = Stored.sliced("", dataset, attrs=attrs).decoded([0], float)
     return values if len(values) == length else (values[1:] + values[:-1]) / 2
 
 

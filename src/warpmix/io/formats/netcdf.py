@@ -1,13 +1,19 @@
-"""NetCDF, classic or on HDF5."""
+"""NetCDF, classic or on HDF5. The library unpacks values, and masks those that are missing or invalid."""
 
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import netCDF4
-import xarray as xr
+import numpy as np
 
+from warpmix.geometry import GEOREFERENCING
 from warpmix.io import guards
 from warpmix.io.formats.file_array import Axis, Stored
+
+_LOCK = threading.Lock()  # The library is not safe for threads.
+_MARKERS = {"_FillValue", "missing_value", "valid_min", "valid_max", "valid_range"}
 
 
 def read_netcdf(path: Path) -> list[Stored]:
@@ -21,30 +27,58 @@ def read_netcdf(path: Path) -> list[Stored]:
         from warpmix.io.formats.hdf5 import refuse_other_files
 
         refuse_other_files(path)
-    undecoded: Any = dict.fromkeys(
-        ("mask_and_scale", "decode_times", "decode_timedelta", "decode_coords"), False
-    )
-    groups = xr.open_groups(path, engine="netcdf4", cache=False, create_default_indexes=False, **undecoded)
-    return [_stored(prefix, group, str(name)) for prefix, group in groups.items() for name in group.variables]
+    with _LOCK, netCDF4.Dataset(path) as dataset:
+        return [_stored(path.absolute(), variable) for variable in _variables(dataset) if variable.ndim]
 
 
-def _stored(prefix: str, group: xr.Dataset, name: str) -> Stored:
-    variable = group.variables[name]
-    attrs = {key: group.attrs[key] for key in ("map_info", "coordinate_system") if key in group.attrs}
-    if variable.dtype.kind == "f":  # What the library returns for values that were never written.
-        attrs["_FillValue"] = netCDF4.default_fillvals["f4"]
-    if (mapping := group.variables.get(variable.attrs.get("grid_mapping"))) is not None:
-        attrs["coordinate_system"] = mapping.attrs.get("crs_wkt") or mapping.attrs.get("spatial_ref", "")
-    axes = [_axis(group, str(dim)) for dim in variable.dims]
-    chunks = variable.encoding.get("chunksizes") or (1,) * (variable.ndim - 1) + variable.shape[-1:]
-    path = f"{prefix}/{name}".lstrip("/")
-    return Stored.sliced(path, variable, axes=axes, attrs=attrs | variable.attrs, chunks=chunks)
+def _variables(group: Any) -> Iterator[Any]:
+    yield from group.variables.values()
+    for inner in group.groups.values():
+        yield from _variables(inner)
 
 
-def _axis(group: xr.Dataset, dim: str) -> Axis:
-    if dim not in group.variables:
-        return Axis(dim)
-    guards.PIXELS.check(group.sizes[dim])
-    variable = group.variables[dim]
-    name = variable.attrs.get("long_name", dim) if dim == "band" else dim
-    return Axis(str(name), variable.values, str(variable.attrs.get("units", "")), spectral=dim == "band")
+def _stored(path: Path, variable: Any) -> Stored:
+    name = f"{variable.group().path}/{variable.name}".lstrip("/")
+
+    def take(axis: int, part: slice) -> np.ndarray:
+        with _LOCK, netCDF4.Dataset(path) as dataset:
+            return _values(dataset[name], (slice(None),) * axis + (part,))
+
+    own = variable.__dict__
+    attrs = {key: value for key, value in variable.group().__dict__.items() if key in GEOREFERENCING}
+    attrs |= {
+        key: own[key] for key in (*GEOREFERENCING, "units", "wavelength", "wavelength_units") if key in own
+    }
+    axes = [_axis(dim) for dim in variable.get_dims()]
+    if (mapping := variable.group().variables.get(str(own.get("grid_mapping")))) is not None:
+        attrs["grid_mapping"] = name
+        attrs["coordinate_system"] = getattr(mapping, "crs_wkt", "") or getattr(mapping, "spatial_ref", "")
+        if "GeoTransform" in mapping.ncattrs() and all(axis.values is None for axis in axes[-2:]):
+            attrs["geotransform"] = np.array(mapping.GeoTransform.split(), float)
+    elif {"degrees_north", "degrees_east"} <= {axis.units for axis in axes}:
+        attrs |= {"grid_mapping": name, "coordinate_system": "EPSG:4326"}
+    chunks = variable.chunking()
+    if not isinstance(chunks, list):
+        chunks = (1,) * (variable.ndim - 1) + variable.shape[-1:]
+    is_text = variable.dtype == "S1" and "_Encoding" in own  # Its last axis counts characters.
+    shape = variable.shape[: -1 if is_text else None]
+    return Stored(name, shape, np.dtype(variable.dtype), take, axes[: len(shape)], attrs, chunks)
+
+
+def _values(variable: Any, key: tuple[slice, ...]) -> np.ndarray:
+    """Bytes have no default fill value, says NetCDF's guide; the library would mask 255."""
+    variable.set_auto_mask(np.dtype(variable.dtype).itemsize > 1 or bool(_MARKERS & set(variable.ncattrs())))
+    values = variable[key]
+    if np.ma.is_masked(values) and values.dtype.kind in "iuf":
+        return values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
+    return np.asarray(values)
+
+
+def _axis(dim: Any) -> Axis:
+    variable = dim.group().variables.get(dim.name)
+    if variable is None or variable.dimensions != (dim.name,):
+        return Axis(dim.name)
+    guards.PIXELS.check(dim.size)
+    name = getattr(variable, "long_name", dim.name) if dim.name == "band" else dim.name
+    units = str(getattr(variable, "units", ""))
+    return Axis(str(name), _values(variable, (slice(None),)), units, spectral=dim.name == "band")

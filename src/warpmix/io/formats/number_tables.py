@@ -33,6 +33,7 @@ _MISSING = (
     "--",
     "?",
 )
+SPREADSHEET_ERROR = r"#(N/A\b|[A-Z/]+0?[!?])|Err:\d+"
 _NUMBER_LIKE = r"[-+(]?\d[\d.,' ]*[-)%]?"
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 15, 2000
 
@@ -90,7 +91,7 @@ class NumberTable:
 def parse_numbers(text: str) -> NumberTable:
     every_line = text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ").split("\n")
     lines = [line for line in every_line if line.strip(' \t;,|"\x1a')]
-    rows = [line for line in lines if not line.startswith("#")]
+    rows = [line for line in lines if not _is_comment(line)]
     lower_half = rows[len(rows) // 2 :]
     sample = lower_half[:: len(lower_half) // _SAMPLE_LINES + 1]
     decimals = sorted(".,", key=text.count, reverse=True)  # Decides if the sample has only whole numbers.
@@ -123,16 +124,20 @@ def parse_numbers(text: str) -> NumberTable:
             else f"has {layout.width(line)} cells, not {width}; correct it"
         )
 
-    start = next(index for index, line in enumerate(lines) if starts_as_row(line) and line[0] != "#")
-    body = [line for line in lines[start:] if not line.startswith("#")]
+    start = next(index for index, line in enumerate(lines) if starts_as_row(line) and not _is_comment(line))
+    body = [line for line in lines[start:] if not _is_comment(line)]
     while _count_numbers(layout, body[-1:]) == 0 and layout.width(body[-1].rstrip(layout.separator)) == 1:
         body.pop()  # A closing remark.
     values = _parse(body, layout, width, texts)
     if values is None:
         line = next(filter(fault, body))
         raise InputError(f"line {every_line.index(line) + 1} {fault(line)}")
-    head = [layout.cells(line.lstrip("#")) for line in lines[:start]]
+    head = [layout.cells(line.lstrip("#" * _is_comment(line))) for line in lines[:start]]
     return NumberTable(head, values, texts, layout, body)
+
+
+def _is_comment(line: str) -> bool:
+    return line.startswith("#") and not re.match(SPREADSHEET_ERROR, line)
 
 
 def _count_numbers(layout: Layout, lines: list[str]) -> int:

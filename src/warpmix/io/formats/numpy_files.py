@@ -33,7 +33,7 @@ def _member(path: Path, archive: zipfile.ZipFile, item: zipfile.ZipInfo) -> Stor
     with archive.open(item) as file:
         shape, _, dtype = _header(file)
     name = item.filename.removesuffix(".npy") + (" (pickled, so never loaded)" if dtype.hasobject else "")
-    return Stored.whole(name, shape, dtype, load)
+    return Stored.whole(name, shape or (1,), dtype, load)
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:

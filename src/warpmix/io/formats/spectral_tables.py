@@ -1,6 +1,7 @@
 """Spectra in text: a row for each pixel, a column for each pixel, or a row for each value."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,9 +10,9 @@ import numpy as np
 from warpmix.errors import InputError
 from warpmix.io import guards
 from warpmix.io.formats.file_array import Axis, Stored
-from warpmix.io.formats.number_tables import NumberTable, parse_numbers
+from warpmix.io.formats.number_tables import SPREADSHEET_ERROR, NumberTable, parse_numbers
 from warpmix.io.read.finding import role_of
-from warpmix.io.read.stage_positions import MIN_COVERAGE, on_grid
+from warpmix.io.read.spectral_maps.stage_positions import MIN_COVERAGE, on_grid
 from warpmix.io.text import read_text
 from warpmix.io.units import split_units
 
@@ -20,17 +21,38 @@ _VALUE_NAME = r"intens|value|count|absorb|transm|reflect|signal"
 _Head = list[list[str]]
 
 
-def read_spectral_table(path: Path) -> Stored:
+def read_spectral_table(path: Path, n_pixels: int | None = None) -> list[Stored]:
+    """A cube for each column of values. Given `n_pixels`, a table without positions gives a matrix."""
     head, values = _headings_and_values(parse_numbers(read_text(path)))
+    if n_pixels and not {"x", "y"} <= set(_columns_by_role(head, values.shape[1])):
+        return [_matrix(head, values, n_pixels)]
     if values.shape[1] >= 3:
         if cube := _column_per_pixel(head, values):
-            return cube
+            return [cube]
         _refuse_stray_rows(head)
-        return _row_per_value(head, values) or _row_per_pixel(head, values)
+        return _row_per_value(head, values) or [_row_per_pixel(head, values)]
     raise InputError(
         "the table does not give each spectrum a position; write x, y and a spectrum on each row under a row "
-        "of wavenumbers, or x, y, wavenumber and value on each row"
+        "of wavenumbers, or x, y, wavenumber and value on each row, or set `shape`"
     )
+
+
+def _matrix(head: _Head, values: np.ndarray, n_pixels: int) -> Stored:
+    """(pixel, band), from a row or a column for each pixel, perhaps after one of wavenumbers."""
+    height, width = values.shape
+    if height in (n_pixels, n_pixels + 1) and not (height > n_pixels and width in (n_pixels, n_pixels + 1)):
+        if height > n_pixels:
+            head = [*head, [repr(value) for value in values[0].tolist()]]
+        values = values[-n_pixels:]
+        is_counted = n_pixels > 2 and (np.diff(values[:, 0]) == 1).all()
+        band, columns, notes = _headed_bands(head, list(range(int(is_counted), width)))
+        return Stored.sliced("", values[:, columns], axes=[Axis(), band], attrs={"notes": notes})
+    if width not in (n_pixels, n_pixels + 1):
+        raise InputError(
+            f"it has {height} rows of {width} numbers, but `shape` has {n_pixels} pixels; correct that"
+        )
+    band = replace(_column_axis(head, 0), values=values[:, 0]) if width > n_pixels else Axis()
+    return Stored.sliced("", values[:, -n_pixels:].T, axes=[Axis(), band])
 
 
 def _headings_and_values(table: NumberTable) -> tuple[_Head, np.ndarray]:
@@ -124,59 +146,88 @@ def _positions_in(names: list[str]) -> tuple[Axis, Axis] | None:
     return (second, first) if y_leads else (first, second)
 
 
-def _row_per_value(head: _Head, values: np.ndarray) -> Stored | None:
-    """Columns of x, y, wavenumber and value, in that order unless they are named."""
+def _row_per_value(head: _Head, values: np.ndarray) -> list[Stored]:
+    """Columns of x, y, wavenumber and values, in that order unless they are named."""
     if not (columns := _long_columns(head, values.shape[1])):
-        return None
-    x, y, band, value = (replace(_column_axis(head, column), values=values[:, column]) for column in columns)
+        return []
+    x, y, band, *others = (
+        replace(_column_axis(head, column), values=values[:, column]) for column in columns
+    )
     if not np.isfinite([x.values, y.values, band.values]).all():
         raise InputError("a row has no position or no wavenumber; correct or remove it")
     positions, point = np.unique(x.values + 1j * y.values, return_inverse=True)
     bands, first_rows, band_index = np.unique(band.values, return_index=True, return_inverse=True)
     if len(values) < MIN_COVERAGE * len(positions) * len(bands) or len(positions) == len(values):
-        return None
+        return []
     if np.bincount(point * len(bands) + band_index).max() > 1:
         raise InputError("positions repeat: some x, y and wavenumber have two values; export one for each")
-    spectra = np.full((len(positions), len(bands)), np.nan)
-    spectra[point, band_index] = value.values
     order = slice(None, None, -1 if first_rows[0] > first_rows[-1] else 1)  # A falling axis stays falling.
-    x, y = replace(x, values=positions.real), replace(y, values=positions.imag)
-    return on_grid(spectra[:, order], x, y, replace(band, values=bands[order]), units=value.units)
+    x = replace(x, values=positions.real)
+    y = replace(y, values=positions.imag)
+    cubes = []
+    for column, value in zip(columns[3:], others, strict=True):
+        spectra = np.full((len(positions), len(bands)), np.nan)
+        spectra[point, band_index] = value.values
+        cube = on_grid(spectra[:, order], x, y, replace(band, values=bands[order]), units=value.units)
+        # A column that follows from the pixel alone, or from the band, is no measurement: z, or an index.
+        varies = all((np.fmax.reduce(spectra, axis) > np.fmin.reduce(spectra, axis)).any() for axis in (0, 1))
+        rank = 2 + bool(re.search(_VALUE_NAME, value.name.lower())) if varies else 1
+        cubes.append(replace(cube, name=value.name or f"column {column + 1}", rank=rank))
+    return cubes
 
 
 def _long_columns(head: _Head, width: int) -> list[int] | None:
-    """The columns of x, y, wavenumber and value."""
-    if not 4 <= width <= 8 or any(_are_numbers(row[-2:]) for row in head):
+    """The columns of x, y, wavenumber, and then the others."""
+    if width < 4 or any(_are_numbers(row[-2:]) for row in head):
         return None
     named = _columns_by_role(head, width)
     if not {"x", "y", "band"} <= set(named):
         return None if width > 4 else [1, 0, 2, 3] if named.get("x") == 1 else [0, 1, 2, 3]
     columns = [named["x"], named["y"], named["band"]]
-    others = [column for column in range(width) if column not in columns]
-    likely = [c for c in others if re.search(_VALUE_NAME, _column_axis(head, c).name.lower())]
-    return [*columns, (likely or others[::-1])[0]]
+    is_repeated = [role_of(_column_axis(head, column)) for column in range(width)].count("band") > width / 2
+    return None if is_repeated else columns + [column for column in range(width) if column not in columns]
 
 
 def _row_per_pixel(head: _Head, values: np.ndarray) -> Stored:
     """Columns x and y, the first two unless they are named, and a column for each band."""
     named = _columns_by_role(head, values.shape[1])
-    position_columns = [named["x"], named["y"]] if {"x", "y"} <= set(named) else [0, 1]
-    columns = [column for column in range(values.shape[1]) if column not in position_columns]
-    band, notes = Axis(), ""
-    for index, row in enumerate(head):
-        found = {c: re.findall(_NUMBER, re.sub(r"cm\W*1", "", row[c])) for c in columns}
-        numbered = {column: numbers[0] for column, numbers in found.items() if len(numbers) == 1}
-        if 2 * len(set(numbered.values())) > len(columns):
-            if others := [repr(row[column]) for column in columns if column not in numbered]:
-                notes = f"Columns without a wavenumber were passed over: {guards.listed(others)}."
-            columns = list(numbered)
-            after = row[columns[0]].partition(numbered[columns[0]])[2]
-            below = (other[columns[0]] for other in head[index + 1 :])
-            units = next(filter(_is_spectral, (text.strip(" _()[]") for text in (after, *below))), "")
-            band = Axis("", np.array(list(numbered.values()), float), units)
-            break
-    x, y = (replace(_column_axis(head, column), values=values[:, column]) for column in position_columns)
+    positions = [named["x"], named["y"]] if {"x", "y"} <= set(named) else [0, 1]
+    band, columns, notes = _headed_bands(head, [c for c in range(values.shape[1]) if c not in positions])
+    x, y = (replace(_column_axis(head, column), values=values[:, column]) for column in positions)
     return on_grid(values[:, columns], x, y, band, notes=notes)
+
+
+def _headed_bands(head: _Head, columns: list[int]) -> tuple[Axis, list[int], str]:
+    """The spectral axis in the headings, the columns that it covers, and a note of the others.
+
+    A band's heading has one number, amid the same words as in most headings.
+    """
+    for index, row in enumerate(head):
+        parts = {column: re.split(f"({_NUMBER})", re.sub(r"cm\W*1", "", row[column])) for column in columns}
+        forms = {
+            column: (part[0].strip("+ "), part[2].strip()) for column, part in parts.items() if len(part) == 3
+        }
+        if 2 * len({parts[column][1] for column in forms}) <= len(columns):
+            continue
+        usual = Counter(forms.values()).most_common(1)[0][0]
+        bands = [column for column, form in forms.items() if form in (usual, ("", ""))]
+        if 2 * len(bands) <= len(columns):  # Names such as `Fe 6.4` and `Cu 8.0`.
+            bands = list(forms)
+        others = [column for column in columns if column not in bands]
+        for column in columns:
+            if re.match(SPREADSHEET_ERROR, row[column]) or (
+                column in others and bands[0] < column < bands[-1]
+            ):
+                raise InputError(
+                    f"column {column + 1} is headed {row[column]!r}, among wavenumbers; correct it"
+                )
+        after = row[bands[0]].partition(parts[bands[0]][1])[2]
+        below = (other[bands[0]] for other in head[index + 1 :])
+        units = next(filter(_is_spectral, (text.strip(" _()[]") for text in (after, *below))), "")
+        passed_over = guards.listed([repr(row[column]) for column in others])
+        note = f"Columns without a wavenumber were passed over: {passed_over}." if others else ""
+        return Axis("", np.array([parts[column][1] for column in bands], float), units), bands, note
+    return Axis(), columns, ""
 
 
 def _is_spectral(units: str) -> bool:

@@ -1,4 +1,4 @@
-"""The arrays in a file of any general-purpose format. A format's library is imported when it is met."""
+"""The arrays in a file of any format but text. A format's library is imported when it is met."""
 
 from pathlib import Path
 
@@ -32,6 +32,14 @@ def read_arrays(path: Path, accepted: str) -> list[Stored]:
             from warpmix.io.formats.matlab import read_matlab as read
         case "envi":
             from warpmix.io.formats.envi import read_envi as read
+        case "microscope":
+            from warpmix.io.formats.instruments.microscopes import read_microscope as read
+        case "imzml":
+            from warpmix.io.formats.instruments.imzml import read_imzml as read
+        case "renishaw" | "agilent" | "omnic" | "perkin_elmer" as vendor:
+            from warpmix.io.formats.instruments.vendors import READERS
+
+            return [READERS[vendor](path)]
         case _:
             raise InputError(f"this format is not known here; give {accepted}")
     return read(path)

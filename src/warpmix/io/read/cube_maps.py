@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from warpmix.errors import InputError
-from warpmix.io.read.example_cubes import example_scene
 from warpmix.io.read.map_files import read_map_file
+from warpmix.io.read.spectral_maps.examples import example_scene
 from warpmix.io.sources import EXAMPLE_CUBES, example_name
 
 

@@ -1,5 +1,7 @@
 """Reading a hyperspectral cube from any format."""
 
+import math
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -7,141 +9,164 @@ import numpy as np
 import xarray as xr
 
 from warpmix.errors import InputError
+from warpmix.geometry import ALPHA
 from warpmix.io import guards
 from warpmix.io.formats.file_array import Axis, Stored, variable_from
-from warpmix.io.formats.instruments import vendors
-from warpmix.io.formats.spectral_tables import read_spectral_table
-from warpmix.io.georeference import Georeference
 from warpmix.io.read.arrays import read_arrays
-from warpmix.io.read.example_cubes import example_scene
-from warpmix.io.read.finding import axes_beside, coordinate, find_array, long_axes, role_of
-from warpmix.io.read.stage_positions import on_grid
+from warpmix.io.read.finding import coordinate
+from warpmix.io.read.spectral_maps.axes import (
+    DIMS,
+    axis_order,
+    file_axes,
+    on_earth,
+    stated_band,
+    stated_pixels,
+)
+from warpmix.io.read.spectral_maps.choosing import choose_cube
+from warpmix.io.read.spectral_maps.examples import example_scene
 from warpmix.io.sources import EXAMPLE_CUBES, example_name, existing, format_of
 from warpmix.settings.reading import CubeReading
 
-DIMS = ("y", "x", "band")
-_ACCEPTED = "ENVI, NetCDF, HDF5, MATLAB, .npy, .npz, TIFF, a text table, .wdf, .dat, .dmt, .map or .fsm"
-_READERS = {
-    "text": read_spectral_table,
-    "renishaw": vendors.read_renishaw,
-    "agilent": vendors.read_agilent,
-    "omnic": vendors.read_omnic,
-    "perkin_elmer": vendors.read_perkin_elmer,
-}
+_ACCEPTED = "ENVI, NetCDF, HDF5, MATLAB, .npy, .npz, TIFF, imzML, a text table or an instrument's file"
 
 
 def read_cube(
-    path: str | Path, *, variable: str | None = None, spectral_axis: int | str | None = None
+    path: str | Path,
+    *,
+    variable: str | None = None,
+    spectral_axis: int | str | None = None,
+    shape: tuple[int, int] | None = None,
+    band_values: Sequence[float] | str | None = None,
+    band_units: str | None = None,
+    value_units: str | None = None,
+    pixel_size: str | None = None,
 ) -> xr.DataArray:
-    """The cube (y, x, band) in a file, or `example:NAME`. Pixels and bands without data are NaN.
+    """Read a hyperspectral cube. A large one is read when it is used.
 
-    A large cube is read when it is used. The options are those of `CubeReading`.
+    Parameters
+    ----------
+    path
+        A file, or `example:indian_pines`, `varnish_64`, `varnish_8` or `varnish_1`.
+    variable
+        The array, series or column to read, in a file with several.
+    spectral_axis
+        Which stored axis is spectral: `"first"`, `"last"` or its number. By default the file says.
+    shape
+        The rows and columns of the map, for a matrix of spectra without positions.
+    band_values
+        The spectral axis: every value, the first and last of an even one, or the name of a vector.
+    band_units, value_units
+        The units of the spectral axis, such as `"cm-1"`, and of the values, such as `"%T"`.
+    pixel_size
+        Such as `"5.5 um"`, or `"4 x 2 mm"` for y and x. It replaces any georeferencing.
+
+    Returns
+    -------
+    xarray.DataArray
+        (y, x, band), with positions and the spectral axis as coordinates. Values are as stored, in float32
+        unless that would round them, and NaN where the file has none. `attrs["notes"]` says what was assumed.
+
+    Raises
+    ------
+    InputError
+        With the file, the cause and the remedy.
+
+    Examples
+    --------
+    >>> import warpmix
+    >>> cube = warpmix.read_cube("example:indian_pines")
+    >>> dict(cube.sizes), cube["band"].units
+    ({'y': 145, 'x': 145, 'band': 200}, 'nm')
+
+    A matrix with a row for each pixel, and nothing else in the file:
+
+    >>> import tempfile, numpy as np
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     np.save(f"{folder}/scan.npy", np.ones((12, 50)))
+    ...     cube = warpmix.read_cube(f"{folder}/scan.npy", shape=(3, 4), band_values=(1800, 900))
+    >>> cube.shape, cube["band"].values[-1].item()
+    ((3, 4, 50), 900.0)
     """
-    CubeReading.parse({"variable": variable, "spectral_axis": spectral_axis})
-    if name := example_name(path, EXAMPLE_CUBES):
-        with guards.reading(path):
-            return example_scene(name)["cube"]
-    path = existing(path)
+    options = {"variable": variable, "spectral_axis": spectral_axis, "shape": shape, "pixel_size": pixel_size}
+    options |= {"band_values": band_values, "band_units": band_units, "value_units": value_units}
+    reading = CubeReading.parse(options)
+    name = example_name(path, EXAMPLE_CUBES)
+    path = path if name else existing(path)
     with guards.reading(path):
-        if path.is_dir():
-            raise InputError(f"a cube is a file, not a folder; give {_ACCEPTED}")
-        reader = _READERS.get(format_of(path) or "")
-        arrays = [reader(path)] if reader else read_arrays(path, _ACCEPTED)
-        array = _find_cube(arrays, variable)
-        order, notes = _axis_order(array, arrays, spectral_axis)
-        return _cube(path, array, order, _axes(array, arrays, order), notes)
+        if name:
+            return _as_stated(example_scene(name)["cube"], [], reading)
+        return _read(Path(path), reading)
 
 
-def _find_cube(arrays: list[Stored], variable: str | None) -> Stored:
-    """An array of three axes, or else a list of spectra with their positions beside it."""
+def _read(path: Path, reading: CubeReading) -> xr.DataArray:
+    if path.is_dir():
+        raise InputError(f"a cube is a file, not a folder; give {_ACCEPTED}")
+    if format_of(path) == "text":
+        from warpmix.io.formats.spectral_tables import read_spectral_table
 
-    def points_axis(array: Stored) -> int | None:
-        is_table = len(array.shape) == 2 and min(array.shape) > 1
-        placed = (
-            i for i in (0, 1) if is_table and {"x", "y"} <= set(axes_beside(array, arrays, array.shape[i]))
-        )
-        return next(placed, None)
-
-    array = find_array(
-        arrays,
-        variable,
-        "a cube of three axes",
-        lambda array: sum(length > 1 for length in array.shape) == 3,
-        lambda array: len(long_axes(array, 3)) == 3,
-        lambda array: points_axis(array) is not None,
-    )
-    if (points := points_axis(array)) is None:
-        return array
-    guards.VALUES_AT_ONCE.check(array.shape[0] * array.shape[1])
-    spectra = array.row_reader((points, 1 - points), _float_type(array))(slice(0, array.shape[points]))
-    positions = axes_beside(array, arrays, len(spectra))
-    band = axes_beside(array, arrays, spectra.shape[1]).get("band", Axis())
-    return on_grid(spectra, positions["x"], positions["y"], band, units=array.attrs.get("units", ""))
-
-
-def _axis_order(array: Stored, arrays: list[Stored], stated: int | str | None) -> tuple[list[int], list[str]]:
-    """The stored axes that are y, x and band, and a note if that is a doubtful guess."""
-    axes, notes = long_axes(array, 3), []
-    roles = {axis: role_of(array.axes[axis]) for axis in axes}
-    free = [axis for axis in axes if roles[axis] not in ("x", "y")]
-    evidence = (
-        [axis for axis in axes if array.axes[axis].spectral],
-        [axis for axis in axes if roles[axis] == "band"],
-        free if len(free) == 1 else [],
-        [axis for axis in free if "band" in axes_beside(array, arrays, array.shape[axis])],
-    )
-    if stated is not None:
-        band = axes[{"first": 0, "last": 2}[stated] if isinstance(stated, str) else stated]
-        roles = {} if roles[band] in ("x", "y") else roles
-    elif any(evidence):
-        band = next(filter(None, evidence))[-1]
+        arrays = read_spectral_table(path, reading.shape and math.prod(reading.shape))
     else:
-        band = (free or axes)[-1]
-        if array.shape[band] < array.shape[axes[0]] or array.shape[band] == array.shape[axes[1]]:
-            notes.append(
-                f"The file does not say which axis of {array.shape} is spectral, so the last was taken; "
-                "set `spectral_axis` if that is wrong."
-            )
-    y, x = (axis for axis in axes if axis != band)
-    is_transposed = roles.get(y) == "x" or roles.get(x) == "y"
-    return ([x, y, band] if is_transposed else [y, x, band]), notes
+        arrays = read_arrays(path, _ACCEPTED)
+    array, notes = choose_cube(arrays, reading.variable, reading.shape, format_of(path) == "matlab")
+    order, doubts = axis_order(array, arrays, reading)
+    shape = [array.shape[axis] for axis in order]
+    if reading.shape and tuple(shape[:2]) != reading.shape:
+        raise InputError(f"the map is {shape[0]} × {shape[1]} pixels, which is not `shape`; remove that key")
+    guards.PIXELS.check(shape[0] * shape[1])
+    guards.BANDS.check(shape[2])
+    guards.VALUES_IN_A_ROW.check(shape[1] * shape[2])
+    axes = file_axes(array, arrays, order)
+    place: dict[str, Any] = {}
+    if not reading.pixel_size:
+        axes[:2], place, note = on_earth(path, array, axes, shape)
+        notes.append(note)
+    dtype = np.result_type(array.dtype, np.float32)  # float32, unless that would round the stored values.
+    has_alpha = _is_alpha(array, order[2], axes[2])
+    shape[2] -= has_alpha
+    coords = {dim: coordinate(dim, axis, length) for dim, axis, length in zip(DIMS, axes, shape, strict=True)}
+    attrs = {
+        "long_name": "spectra",
+        "units": str(array.attrs.get("units") or ""),
+        "notes": "\n".join(filter(None, [str(array.attrs.get("notes", "")), *notes, *doubts])),
+        **{key: value for key, value in place.items() if len(value)},
+    }
+    values = variable_from(path, DIMS, shape, dtype, _row_reader(array, order, dtype, has_alpha))
+    return _as_stated(xr.DataArray(values, coords, name="cube", attrs=attrs), arrays, reading)
 
 
-def _axes(array: Stored, arrays: list[Stored], order: list[int]) -> list[Axis]:
-    """An axis without values takes those of a vector beside the cube, such as `wavenumbers`."""
-    axes = []
-    for dim, index in zip(DIMS, order, strict=True):
-        axis = array.axes[index]
-        if axis.values is None:
-            axis = axes_beside(array, arrays, array.shape[index]).get(dim, axis)
-        axes.append(axis)
-    return axes
+def _is_alpha(array: Stored, axis: int, band: Axis) -> bool:
+    """Writers call any fourth band alpha. True alpha is clear or opaque nearly everywhere."""
+    if not isinstance(band.values, list | tuple) or band.values[-1] != ALPHA:
+        return False
+    last = array.take(axis, slice(array.shape[axis] - 1, array.shape[axis]))
+    return bool(last.any() and np.mean((last == 0) | (last == np.nanmax(last))) > 0.5)
 
 
-def _cube(path: Path, array: Stored, order: list[int], axes: list[Axis], notes: list[str]) -> xr.DataArray:
-    height, width, n_bands = shape = [array.shape[axis] for axis in order]
-    guards.PIXELS.check(height * width)
-    guards.BANDS.check(n_bands)
-    guards.VALUES_IN_A_ROW.check(width * n_bands)
-    read_stored, bad_bands = array.row_reader(order, _float_type(array)), array.attrs.get("bad_bands", [])
+def _row_reader(
+    array: Stored, order: list[int], dtype: np.dtype, has_alpha: bool
+) -> Callable[[slice], np.ndarray]:
+    read_stored = array.row_reader(order, dtype)
+    bad_bands = np.flatnonzero(array.attrs.get("bad_bands", []))
 
     def read_rows(rows: slice) -> np.ndarray:
         values = read_stored(rows)
-        values[..., np.flatnonzero(bad_bands)] = np.nan
-        return values
+        values[..., bad_bands] = np.nan
+        return np.where(values[..., -1:] > 0, values[..., :-1], np.nan) if has_alpha else values
 
-    coords = {dim: coordinate(dim, axis, length) for dim, axis, length in zip(DIMS, axes, shape, strict=True)}
-    attrs: dict[str, Any] = {"long_name": "spectra", "units": str(array.attrs.get("units") or "")}
-    attrs["notes"] = "\n".join(filter(None, [str(array.attrs.get("notes", "")), *notes]))
-    place = {key: array.attrs.get(key) for key in ("map_info", "coordinate_system")}
-    if place["coordinate_system"] and not place["map_info"] and min(height, width) > 1:
-        place |= Georeference.from_centres(coords["y"][1], coords["x"][1], place["coordinate_system"]).attrs()
-    attrs |= {key: str(value) for key, value in place.items() if value}
-    return xr.DataArray(
-        variable_from(path, DIMS, shape, _float_type(array), read_rows), coords, name="cube", attrs=attrs
-    )
+    return read_rows
 
 
-def _float_type(array: Stored) -> np.dtype:
-    """float32, unless that would round the stored values."""
-    return np.result_type(array.dtype, np.float32)
+def _as_stated(cube: xr.DataArray, arrays: list[Stored], reading: CubeReading) -> xr.DataArray:
+    """With what the config says in place of what the file says."""
+    axes = {}
+    if reading.pixel_size:
+        axes = dict(zip("yx", stated_pixels(reading.pixel_size, list(cube.shape)), strict=True))
+    if reading.band_values is not None or reading.band_units is not None:
+        band = cube["band"]
+        is_counted = not band.attrs.get("units") and (band.values == np.arange(len(band))).all()
+        own = Axis(
+            band.attrs.get("long_name", ""), None if is_counted else band.values, band.attrs.get("units", "")
+        )
+        axes["band"] = stated_band(own, len(band), arrays, reading)
+    cube = cube.assign_coords({dim: coordinate(dim, axis, cube.sizes[dim]) for dim, axis in axes.items()})
+    return cube if reading.value_units is None else cube.assign_attrs(units=reading.value_units)

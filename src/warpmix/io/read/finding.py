@@ -16,6 +16,7 @@ _ROLE_BY_NAME = {
     "x": r"(.*[\W_])?x([\W_].*|pos.*|coord.*)?|(pos|stage)x|col(umn)?s?|samples?|lon(gitude)?|easting|width",
     "y": r"(.*[\W_])?y([\W_].*|pos.*|coord.*)?|(pos|stage)y|rows?|lines?|lat(itude)?|northing|height",
 }
+_NO_AXIS = r"fwhm|width.+|.+width|good|bad|mask|flag"
 _SPECTRAL_UNITS = r".*(cm\W*1|1/cm|cm⁻¹).*|[km]?ev|[tg]?hz"
 
 
@@ -35,7 +36,8 @@ def find_array(
             )
     for test in tests:
         candidates = list(filter(test, named))
-        candidates = [array for array in candidates if array.is_signal] or candidates
+        best = max((array.rank for array in candidates), default=0)
+        candidates = [array for array in candidates if array.rank == best]
         if len(candidates) > 1:
             raise InputError(
                 f"several arrays could be {what}: {_described(candidates)}; pick one with `variable`"
@@ -73,13 +75,40 @@ def vectors_beside(array: Stored, arrays: list[Stored], length: int) -> dict[str
 
 
 def axes_beside(array: Stored, arrays: list[Stored], length: int) -> dict[str, Axis]:
-    """The vectors beside `array` that are named like an axis, by role."""
-    found: dict[str, Axis] = {}
-    for name, vector in vectors_beside(array, arrays, length).items():
-        axis = Axis(name, units=str(vector.attrs.get("units", "")))
-        if vector.is_numeric and (role := role_of(axis)) and role not in found:
-            found[role] = replace(axis, values=vector.read().ravel())
-    return found
+    """The vectors beside `array` that are named like an axis, by role. One that merely counts comes last."""
+    axes = [axis for vector in vectors_beside(array, arrays, length).values() if (axis := _as_axis(vector))]
+    axes.sort(key=lambda axis: (is_index(axis), not axis.units, not _is_monotone(axis)))
+    return {str(role_of(axis)): axis for axis in reversed(axes)}
+
+
+def band_anywhere(arrays: list[Stored], length: int) -> Axis | None:
+    """The file's only spectral axis of this length, in whichever group."""
+    axes = [_as_axis(array) for array in arrays if [n for n in array.shape if n != 1] == [length]]
+    found = [
+        axis
+        for axis in axes
+        if axis and role_of(axis) == "band" and _is_monotone(axis) and not is_index(axis)
+    ]
+    return found[0] if len({axis.values.tobytes() for axis in found}) == 1 else None
+
+
+def is_index(axis: Axis) -> bool:
+    """Whether the values count from 0 or 1, without units."""
+    values = np.asarray(axis.values)
+    is_numeric = values.dtype.kind in "iuf" and values.ndim == 1 and values.size > 0
+    return is_numeric and not plain(axis.units) and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def _as_axis(vector: Stored) -> Axis | None:
+    axis = Axis(vector.name.rpartition("/")[2], units=str(vector.attrs.get("units", "")))
+    if not (vector.is_numeric and role_of(axis)) or re.search(_NO_AXIS, axis.name.lower()):
+        return None
+    return replace(axis, values=vector.decoded(range(len(vector.shape)), float).ravel())
+
+
+def _is_monotone(axis: Axis) -> bool:
+    """Nearly: the spectrometers of one instrument may overlap."""
+    return abs(np.sign(np.diff(axis.values)).sum()) > 0.8 * (len(axis.values) - 1)
 
 
 def coordinate(dim: str, axis: Axis, length: int) -> tuple[str, np.ndarray, dict[str, str]]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-GEOREFERENCING = ("map_info", "coordinate_system")
+from warpmix.geometry import GEOREFERENCING
 
 
 class PixelSize(NamedTuple):

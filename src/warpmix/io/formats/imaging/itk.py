@@ -1,8 +1,11 @@
 """NRRD, MetaImage and DICOM, through SimpleITK."""
 
+import locale
 import math
 import re
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -70,6 +73,17 @@ def _library() -> Any:
     return SimpleITK
 
 
+@contextmanager
+def _keeping_locale() -> Iterator[None]:
+    """ITK's readers leave the process in the C locale, in which Python would write text as ASCII."""
+    before = locale.setlocale(locale.LC_CTYPE)
+    try:
+        yield
+    finally:
+        locale.setlocale(locale.LC_CTYPE, before)
+
+
+@_keeping_locale()
 def _header(path: Path) -> Any:
     reader = _library().ImageFileReader()
     reader.SetImageIO(_READERS[format_of(path) or "dicom"])
@@ -99,6 +113,7 @@ def _stored(reader: Any, size: tuple[int, ...], to_world: np.ndarray, files: lis
     shape = (math.prod(others), depth, height, width, reader.GetNumberOfComponents())
     dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
 
+    @_keeping_locale()
     def load(part: slice) -> np.ndarray:
         guards.VALUES_AT_ONCE.check(math.prod(shape))
         # File by file, since each slice has a slope of its own, and so a type of its own.

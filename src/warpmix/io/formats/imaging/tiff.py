@@ -1,8 +1,10 @@
 """TIFF of one page or many. tifffile says which pages make a series, and what their axes are."""
 
 import math
+from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ from warpmix.io import guards
 from warpmix.io.formats.file_array import Stored
 from warpmix.io.formats.imaging import tiff_metadata
 from warpmix.io.formats.imaging.orientation import Turn
+from warpmix.io.sources import mask_file
 
 
 def read_tiff(path: Path) -> list[Stored]:
@@ -26,7 +29,7 @@ def read_tiff(path: Path) -> list[Stored]:
         _refuse_cut_chain(file)
     flags: dict[str, Any] = {"is_ome": False} if is_spread else {}
     with tifffile.TiffFile(path, is_mmstack=False, is_ndtiff=False, **flags) as file:
-        arrays = [_stored(path, series) for series in _all_series(file)]
+        arrays = [_stored(path, series) for series in _all_series(path, file)]
     if is_spread:
         arrays[0].attrs["notes"] = f"{path.name} is one of several files of an OME-TIFF; it alone was read."
     return arrays
@@ -44,7 +47,8 @@ class Series:
     name: str = ""
     offset: int | None = None
     """Where the values start, if they lie in one block."""
-    mask: Any = None
+    mask: Callable[[], np.ndarray] | None = None
+    """What reads the pixels that hold data."""
 
     @property
     def key(self) -> Any:
@@ -56,7 +60,7 @@ class Series:
         return Turn.from_exif(self.key.tags.valueof("Orientation"))
 
 
-def _all_series(file: Any) -> list[Series]:
+def _all_series(path: Path, file: Any) -> list[Series]:
     """Without metadata on several pages, each run of pages of one kind is a series."""
     declared = [s for s in file.series if not (s.keyframe.is_reduced or s.keyframe.is_mask)]
     is_plain = all(s.kind in ("generic", "uniform") for s in declared)
@@ -65,13 +69,19 @@ def _all_series(file: Any) -> list[Series]:
         return [_declared(file, series, index) for index, series in enumerate(declared)]
     every_page = [page.aspage() for page in file.pages]
     pages = [page for page in every_page if not (page.is_reduced or page.is_mask)]
-    masks = {page.shape: page for page in every_page if page.is_mask}
+    masks = {page.shape: partial(_mask, path, page.index) for page in every_page if page.is_mask}
+    if (beside := mask_file(path)) and pages:
+        masks[pages[0].imagelength, pages[0].imagewidth] = partial(_mask, beside, 0)
     found = []
     for _, group in groupby(pages, lambda page: (page.shape, page.dtype, page.photometric)):
         run = list(group)
         mask = masks.get((run[0].imagelength, run[0].imagewidth))
         found.append(Series(file, run, (len(run),), "IYXS", name=f"page {run[0].index + 1}", mask=mask))
     return found
+
+
+def _mask(path: Path, page: int) -> np.ndarray:
+    return tifffile.imread(path, key=page, maxworkers=1) > 0
 
 
 def _declared(file: Any, series: Any, index: int) -> Series:
@@ -101,7 +111,7 @@ def _stored(path: Path, series: Series) -> Stored:
     guards.PIXELS.check(key.imagelength * key.imagewidth)
     pages = [_Page(path, page, series.mask) for page in series.pages]
     shape = (*series.shape, *pages[0].shape)
-    details = tiff_metadata.describe(path, series, shape)
+    details = tiff_metadata.describe(series, shape)
     if series.offset is not None and pages[0].is_plain and key.shaped[0] == 1:
         return Stored.raw(series.name, path, series.offset, shape, pages[0].dtype, **details)
     numbers = np.arange(len(pages)).reshape(series.shape)
@@ -147,10 +157,9 @@ class _Page:
         with closing(self.stored.parent.filehandle) as handle:
             handle.open()
             planes = self.stored.asarray(squeeze=False, maxworkers=1)[:, 0]
-            is_shown = None if self.mask is None else self.mask.asarray(maxworkers=1)
         values = np.moveaxis(planes, 0, 2).reshape(*planes.shape[1:3], -1)
         if self.is_cmyk:
             values = np.rint(~values[..., :3] / np.iinfo(values.dtype).max * ~values[..., 3:])
-        if is_shown is not None:
-            values = np.where(is_shown[..., None], values, np.float32("nan"))
+        if self.mask:
+            values = np.where(self.mask()[..., None], values, np.float32("nan"))
         return self.turn.apply(values)

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
@@ -12,7 +11,6 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 from warpmix.geometry import ALPHA, LEAST_SIDE, RGB
 from warpmix.io.formats.file_array import Axis, Placement
 from warpmix.io.formats.imaging.orientation import Turn
-from warpmix.io.georeference import Georeference
 from warpmix.io.units import is_default_density, plain
 
 _NAMES = {"X": "x", "Y": "y", "Z": "z", "T": "time", "C": "channel", "E": "wavelength", "S": "channel"}
@@ -25,14 +23,14 @@ def lies_in_several_files(description: str) -> bool:
     return len(set(re.findall(r'<(?:\w+:)?UUID[^>]*FileName="([^"]*)"', description))) > 1
 
 
-def describe(path: Path, series: Any, shape: tuple[int, ...]) -> dict[str, Any]:
+def describe(series: Any, shape: tuple[int, ...]) -> dict[str, Any]:
     """The `axes`, `attrs` and `placement` of the `Stored` array of a series."""
     key = series.key
     letters = series.letters
     imagej = series.file.imagej_metadata or {}
     if letters == "CYXS" and "spacing" in imagej and shape[0] >= LEAST_SIDE:
         letters = "ZYXS"  # Unless told otherwise, tifffile calls the slices of an ImageJ stack channels.
-    attrs = _value_attrs(series) | {"is_bare": "Q" in letters}
+    attrs = _value_attrs(series) | {"is_bare": "Q" in letters, "is_geotiff": key.is_geotiff}
     steps = _steps(series, imagej)
     if key.resolutionunit in _MILLIMETRES:
         densities = np.multiply(key.resolution[::-1], 25.4 / _MILLIMETRES[key.resolutionunit])
@@ -45,9 +43,7 @@ def describe(path: Path, series: Any, shape: tuple[int, ...]) -> dict[str, Any]:
     for index, letter in enumerate(letters[:-3]):
         if labels := _page_labels(series, imagej, letter, shape[index]):
             axes[index] = _labelled(axes[index], labels)
-    if key.is_geotiff and (place := Georeference.from_geotiff(key.geotiff_tags)):
-        axes[-3:-1] = place.axes(*shape[-3:-1])
-        attrs |= place.attrs()
+    axes[-1] = _gdal_wavelengths(key) or axes[-1]
     return {"axes": axes, "attrs": attrs, "placement": _placement(series)}
 
 
@@ -104,6 +100,16 @@ def _sample_names(series: Any) -> list[str] | None:
     return colours + extra
 
 
+def _gdal_wavelengths(key: Any) -> Axis | None:
+    """GDAL keeps those of an ENVI file as each band's metadata."""
+    text = key.tags.valueof("GDAL_METADATA", "")
+    values = re.findall(r'(?i)<Item name="wavelength" sample="\d+"[^>]*>([\d.]+)<', text)
+    units = re.findall(r'(?i)<Item name="wavelength_units"[^>]*>([^<]*)', text) or [""]
+    return (
+        Axis("wavelength", list(map(float, values)), units[0]) if len(values) == key.samplesperpixel else None
+    )
+
+
 def _page_labels(series: Any, imagej: dict[str, Any], letter: str, length: int) -> list[str] | None:
     """OME's names of channels, or ImageJ's labels of the pages along an axis."""
     pixels = _ome_pixels(series)
@@ -119,7 +125,7 @@ def _page_labels(series: Any, imagej: dict[str, Any], letter: str, length: int) 
 def _labelled(axis: Axis, labels: list[str]) -> Axis:
     """Labels that are each a number, perhaps with a unit, are the values of a spectral axis."""
     matches = [match for label in labels if (match := re.fullmatch(r"(\d+\.?\d*) ?(\S*)", label))]
-    if len(matches) == len(labels) and axis.values is None:
+    if len(matches) == len(labels) and (axis.values is None or matches[0][2]):
         return Axis(
             axis.name if axis.name == "channel" else "", [float(m[1]) for m in matches], matches[0][2]
         )

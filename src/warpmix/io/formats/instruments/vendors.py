@@ -10,7 +10,7 @@ import numpy as np
 from warpmix.errors import InputError
 from warpmix.io import guards
 from warpmix.io.formats.file_array import Axis, Stored
-from warpmix.io.read.stage_positions import on_grid
+from warpmix.io.read.spectral_maps.stage_positions import on_grid
 from warpmix.io.sources import agilent_files
 
 _WDF_BLOCK_HEADER = 16
@@ -142,3 +142,11 @@ def _fsm_text(data: bytes) -> tuple[str, bytes]:
     """A string after its 16-bit length, and what follows."""
     end = 2 + int.from_bytes(data[:2], "little")
     return data[2:end].decode("latin-1"), data[end:]
+
+
+READERS = {
+    "renishaw": read_renishaw,
+    "agilent": read_agilent,
+    "omnic": read_omnic,
+    "perkin_elmer": read_perkin_elmer,
+}

@@ -67,7 +67,8 @@ def _place(x: np.ndarray, y: np.ndarray) -> tuple[_Lattice, _Lattice]:
         if fits and len(np.unique(rows.node_of_point * columns.size + columns.node_of_point)) == len(x):
             return rows, columns
     raise InputError(
-        "the positions fit no regular grid, or repeat within it; export a map or an even line scan"
+        "the positions fit no regular grid, or repeat within it; export a map or an even line scan, "
+        "or set `shape` if the spectra have no positions"
     )
 
 
