@@ -111,6 +111,8 @@ class Georeference(NamedTuple):
             again = self.from_file(path, "ENVI")
         if not (again and np.allclose(again.transform, self.transform, rtol=1e-9, atol=1e-12)):
             return {}
+        if self.system and self.system.units_factor[1] != METRES["ft"]:  # It would override surveyors' feet.
+            header["map info"] = header["map info"].replace(", units=Feet", "")
         return {entry: header[entry] for entry in _ENVI_ENTRIES.values() if entry in header}
 
 

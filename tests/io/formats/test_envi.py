@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -109,3 +111,25 @@ def test_half_a_pair_is_refused(tmp_path, write, cube, lost, given, cause):
     for function in (read_cube, source_files):
         with pytest.raises(InputError, match=cause):
             function(tmp_path / f"a.{given}")
+
+
+@pytest.mark.parametrize(("name", "extra"), [("a.img", "file compression = 1"), ("a.img.gz", "")])
+def test_gzipped_data(tmp_path, write, cube, name, extra):
+    header = write.envi(tmp_path / "a.hdr", cube, "bil", offset=9, extra=extra, data_name=name)
+    data = (tmp_path / name).read_bytes()
+    (tmp_path / name).write_bytes(gzip.compress(data))
+    for path in (header, tmp_path / name):
+        assert_array_equal(read_cube(path), cube)
+    (tmp_path / name).write_bytes(gzip.compress(data[:-9]))
+    with pytest.raises(InputError, match=r"849 bytes.*840"):
+        read_cube(header)
+
+
+def test_one_header_beside_two_data_files(tmp_path, write, cube):
+    write.envi(tmp_path / "a.hdr", 0 * cube, data_name="a.raw")
+    header = write.envi(tmp_path / "a.hdr", cube, data_name="a.dat")
+    with pytest.raises(InputError, match=r"a\.dat and a\.raw.*`cube`"):
+        read_cube(header)
+    assert_array_equal(read_cube(tmp_path / "a.dat"), cube)
+    write.envi(tmp_path / "a.raw.hdr", 0 * cube, data_name="a.raw")
+    assert_array_equal(read_cube(header), cube)

@@ -209,3 +209,29 @@ def test_scattered_positions_are_refused(count):
     for seed in range(10):
         with pytest.raises(InputError, match="fit no regular grid"):
             placed(*np.random.default_rng(seed).uniform(0, 100, (2, count)))
+
+
+@pytest.mark.parametrize("heading", ["#DIV/0!", "#N/A", "#REF!", "oops", "4O4.5"])
+def test_a_broken_heading_among_wavenumbers_is_named(tmp_path, write, cube, heading):
+    path = write.table(tmp_path / "a.csv", cube)
+    path.write_text(path.read_text().replace("404.5", heading, 1))
+    with pytest.raises(InputError, match=f"column 5 is headed '{heading}'"):
+        read_cube(path)
+
+
+def test_a_spreadsheets_error_is_no_comment(tmp_path):
+    rows = [f"{band},1,2,3,4" for band in (400, 402, "#DIV/0!", 406, 408, 410)]
+    (tmp_path / "a.csv").write_text("\n".join(["wavenumber,x0_y0,x1_y0,x0_y1,x1_y1", *rows]))
+    with pytest.raises(InputError, match="line 4 has '#DIV/0!'"):
+        read_cube(tmp_path / "a.csv")
+
+
+def test_several_columns_of_values(tmp_path, cube):
+    rows = [
+        f"{y}\t{x}\t{b}\t{900 + b}\t{cube[y, x, b]}\t{-cube[y, x, b]}" for y, x, b in np.ndindex(cube.shape)
+    ]
+    text = "\n".join(["Row\tColumn\tOmega\tWavenumber\tO1A\tO1P", *rows])
+    (tmp_path / "a.xz").write_bytes(lzma.compress(text.encode()))
+    with pytest.raises(InputError, match=r": O1A \(5, 7, 6\), O1P .*`variable`"):
+        read_cube(tmp_path / "a.xz")
+    assert_array_equal(read_cube(tmp_path / "a.xz", variable="O1A"), cube)

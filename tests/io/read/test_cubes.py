@@ -1,5 +1,6 @@
 """Cubes in general-purpose containers and in instruments' files."""
 
+import subprocess
 import sys
 
 import h5py
@@ -274,3 +275,19 @@ def test_other_sources_are_refused(tmp_path, monkeypatch, source, cause):
     (tmp_path / "a.xlsx").touch()
     with pytest.raises(InputError, match=cause):
         read_cube(source)
+
+
+def test_bitshuffle_in_a_new_process_that_loads_only_the_libraries_it_needs(tmp_path, cube):
+    import hdf5plugin
+
+    with h5py.File(tmp_path / "a.nxs", "w") as file:
+        file.create_dataset("data", data=cube, **hdf5plugin.Bitshuffle())
+    script = f"""
+import sys, warpmix
+print(warpmix.read_cube({str(tmp_path / "a.nxs")!r}).sum().item())
+print(*{{"rasterio", "rsciio", "SimpleITK", "tifffile", "nibabel", "scipy.io"}} & set(sys.modules))
+"""
+    printed = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
+    assert printed == f"{cube.sum().item()}\n\n"

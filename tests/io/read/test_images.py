@@ -233,3 +233,14 @@ print(*{"mlxtend", "nimfa", "skimage", "sklearn", "h5py", "nibabel", "tifffile"}
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout
     assert printed == "5000 28 28 10 True\n130 112 92 13 True\n1 128 128 1 True\n1 512 512 1 True\n\n"
+
+
+def test_16_bits_survive_in_ppm_and_in_grey_with_alpha(tmp_path):
+    from imagecodecs import png_encode
+
+    values = np.random.default_rng(0).integers(1, 4096, (9, 8, 3), np.uint16)
+    (tmp_path / "a.ppm").write_bytes(b"P6 8 9 4095\n" + values.astype(">u2").tobytes())
+    (tmp_path / "b.ppm").write_text("P3 8 9 65535\n" + " ".join(map(str, values.ravel())))
+    assert_array_equal(read_images(tmp_path), [values] * 2)
+    (tmp_path / "c.png").write_bytes(png_encode(values[..., :2].copy()))
+    assert_array_equal(read_images(tmp_path / "c.png"), [values[..., 0]])

@@ -18,6 +18,8 @@ from warpmix.io.units import split_units
 
 _NUMBER = r"(?:(?<!\d)-)?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 _VALUE_NAME = r"intens|value|count|absorb|transm|reflect|signal"
+_ALIKE = 3
+"""A column that differs from the next less than so many times as much as others do is one of their kind."""
 _Head = list[list[str]]
 
 
@@ -194,7 +196,14 @@ def _row_per_pixel(head: _Head, values: np.ndarray) -> Stored:
     positions = [named["x"], named["y"]] if {"x", "y"} <= set(named) else [0, 1]
     band, columns, notes = _headed_bands(head, [c for c in range(values.shape[1]) if c not in positions])
     x, y = (replace(_column_axis(head, column), values=values[:, column]) for column in positions)
-    return on_grid(values[:, columns], x, y, band, notes=notes)
+    cube = on_grid(values[:, columns], x, y, band, notes=notes)
+    if not head and 1 in cube.shape[:2] and values.shape[1] > 3 and np.ptp(y.values):
+        second, third = np.nanmedian(np.abs(np.diff(values[:, 1:4])), axis=0)
+        if second < _ALIKE * third:
+            raise InputError(
+                "its second column looks like spectra; head the positions `x` and `y`, or set `shape`"
+            )
+    return cube
 
 
 def _headed_bands(head: _Head, columns: list[int]) -> tuple[Axis, list[int], str]:

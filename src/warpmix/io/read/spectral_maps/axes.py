@@ -77,10 +77,8 @@ def stated_band(band: Axis, length: int, arrays: list[Stored], reading: CubeRead
         values = vector.decoded(range(len(vector.shape)), float).ravel()
         band = Axis(stated.rpartition("/")[2], values, str(vector.attrs.get("units", "")))
     elif stated is not None:
-        if len(stated) not in (2, length):
-            raise InputError(
-                f"`band_values` has {len(stated)} values; give all {length}, or the first and last"
-            )
+        if len(stated) not in (2, length) or min(stated) == max(stated):
+            raise InputError(f"`band_values` does not fit; give all {length} values, or the first and last")
         band = replace(band, values=np.linspace(*stated, length) if len(stated) == 2 else np.array(stated))
     if reading.band_units is None:
         return band

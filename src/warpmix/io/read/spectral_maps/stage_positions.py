@@ -59,7 +59,7 @@ def _place(x: np.ndarray, y: np.ndarray) -> tuple[_Lattice, _Lattice]:
         twice = positions[counts.argmax()]
         raise InputError(
             f"positions repeat: x = {twice.real:g}, y = {twice.imag:g} has {counts.max()} spectra; "
-            "export one spectrum for each position (one depth, one time)"
+            "export one spectrum for each position (one depth, one time), or set `shape` if there are none"
         )
     for rows, columns in [*_lines(x, y), *product(_lattices(y), _lattices(x))]:
         coverage = len(x) / (rows.size * columns.size)
