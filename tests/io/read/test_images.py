@@ -101,7 +101,8 @@ def test_natural_order_among_clutter_and_results(tmp_path, stack):
     save(tmp_path, names, stack)
     for clutter in (".DS_Store", "Thumbs.db", "README.md", "._café 2.png"):
         (tmp_path / clutter).write_text("no image")
-    save(tmp_path / "out", [f"run/{number}.png" for number in range(5)], stack)
+    save(tmp_path / "out", [f"run/figures/{number}.png" for number in range(5)], stack)
+    (tmp_path / "out/run/.warpmix").mkdir()
     (tmp_path / "out" / ".warpmix-lock").touch()
     read = read_images(tmp_path)
     assert read["file"].values.tolist() == names == [file.name for file in source_files(tmp_path)]
