@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import SimpleITK as sitk
-import tifffile
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st

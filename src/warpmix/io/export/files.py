@@ -53,7 +53,7 @@ def write_raster(path: Path, values: np.ndarray, grid: xr.Dataset | xr.DataArray
 
     `options` are those of `tifffile.imwrite`.
     """
-    defaults = {"photometric": "minisblack"}
+    defaults: dict[str, Any] = {"photometric": "minisblack"}
     if values.ndim == 3 and len(values) > 1:
         defaults["planarconfig"] = "separate"
     place = georeference.Georeference.from_attrs(grid.attrs) if georeference.is_installed() else None

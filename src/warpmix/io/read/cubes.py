@@ -87,9 +87,10 @@ def read_cube(
     >>> cube.shape, cube["band"].values[-1].item()
     ((3, 4, 50), 900.0)
     """
-    options = {"variable": variable, "spectral_axis": spectral_axis, "shape": shape, "pixel_size": pixel_size}
-    options |= {"band_values": band_values, "band_units": band_units, "value_units": value_units}
-    reading = CubeReading.parse(options)
+    layout = {"variable": variable, "spectral_axis": spectral_axis, "shape": shape, "pixel_size": pixel_size}
+    reading = CubeReading.parse(
+        {**layout, "band_values": band_values, "band_units": band_units, "value_units": value_units}
+    )
     name = example_name(path, EXAMPLE_CUBES)
     path = path if name else existing(path)
     with guards.reading(path):

@@ -20,7 +20,7 @@ _SCANNER = 1  # NIFTI_XFORM_SCANNER_ANAT
 def read_nifti(path: Path) -> list[Stored]:
     """The fourth axis counts volumes, and the fifth channels."""
     image: Any = nibabel.load(path, mmap=False)
-    width, height, depth, count, *others = (*image.shape, 1, 1, 1)
+    width, height, depth, count, *others = [*image.shape, 1, 1, 1]
     dtype = image.get_data_dtype()
     channels = (*RGB, ALPHA)[: len(dtype.names)] if dtype.names else None
     shape = (count, depth, height, width, len(channels) if channels else math.prod(others))

@@ -24,7 +24,7 @@ class Turn(NamedTuple):
     @classmethod
     def from_exif(cls, orientation: int | None) -> Self:
         """From the Orientation tag of EXIF and TIFF, whose values 5 to 8 transpose."""
-        if orientation not in range(1, 9):
+        if orientation is None or orientation not in range(1, 9):
             return cls((0, 1), (1, 1))
         directions = ((1, 1), (1, -1), (-1, -1), (-1, 1))[(orientation - 1) % 4]
         return cls((1, 0) if orientation > 4 else (0, 1), directions)

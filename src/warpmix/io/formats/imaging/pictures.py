@@ -24,7 +24,7 @@ def read_picture(path: Path) -> list[Stored]:
         guards.PIXELS.check(picture.width * picture.height)
         arguments = picture.tile[0].args if picture.tile else None
         # Pillow would keep 8 of 16 bits in these, and stretch a PGM's range to the full one.
-        deep_png = _DEEP_PNG.get(arguments) if picture.format == "PNG" else None
+        deep_png = _DEEP_PNG.get(str(arguments)) if picture.format == "PNG" else None
         greatest = arguments[-1] if picture.format == "PPM" and isinstance(arguments, tuple) else 0
         mode = deep_png or _plain_mode(picture)
         is_deep_ppm = mode == "RGB" and greatest > 255

@@ -17,7 +17,7 @@ from warpmix.io.formats.file_array import Axis, Placement, Stored
 from warpmix.io.read.image_sets.layout import Layout
 from warpmix.io.units import factor, plain
 
-GREY = ("grey",)
+GREY: tuple[str, ...] = ("grey",)
 
 
 @dataclass
