@@ -41,7 +41,7 @@ def write_result(result: xr.Dataset, path: str | Path, settings: Mapping[str, An
             for name in large:
                 _append_by_blocks(scratch, str(name), result[name].variable)
         except RuntimeError as error:  # All that netCDF4 says of a full disk is "HDF error".
-            raise OSError(f"{path} could not be written ({error}); is the disk full?") from error
+            raise OSError(f"{Path(path).name} could not be written ({error}); is the disk full?") from error
 
 
 def open_result(path: str | Path) -> xr.Dataset:
