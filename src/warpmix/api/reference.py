@@ -43,7 +43,9 @@ def _entry(name: str, documented: Any, level: str) -> str:
     members = vars(documented).items() if inspect.isclass(documented) else ()
     for method, function in members:
         if inspect.isroutine(function) and function.__doc__ and not method.startswith(("_", "set_")):
-            parts.append(_entry(f"{documented.__name__}.{method}", getattr(documented, method), "###").rstrip())
+            parts.append(
+                _entry(f"{documented.__name__}.{method}", getattr(documented, method), "###").rstrip()
+            )
     return "\n\n".join(parts) + "\n"
 
 
