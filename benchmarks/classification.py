@@ -15,10 +15,8 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import adjusted_rand_score
 
 from warpmix import WarpClassifier, WarpKMeans, read_images
-from warpmix.settings.classification import Classification
-from warpmix.warp.learning.default_classifier import Recipe, train_blend
-from warpmix.warp.learning.descriptors import intensity, shape
-from warpmix.warp.learning.deskewing import as_given
+from warpmix.settings.classification import Classification, Recipe
+from warpmix.warp.learning.default_classifier import train_blend
 from warpmix.warp.learning.published_classifiers import train_svm
 from warpmix.warp.learning.splits import draw_split
 from warpmix.warp.learning.thumbnails import thumbnails
@@ -28,12 +26,12 @@ Labelled = tuple[np.ndarray, np.ndarray]
 
 RECIPES = {
     "Default": Recipe(),
-    "Without the upright pose": Recipe(poses=(as_given,)),
+    "Without deskewing": Recipe(views=("as_given",)),
     "Without warped copies": Recipe(copies=0),
     "Without matching close calls": Recipe(close_call=0),
-    "Without any warping": Recipe(poses=(as_given,), copies=0, close_call=0),
-    "Shape alone": Recipe(descriptors=(shape,)),
-    "Intensity alone": Recipe(descriptors=(intensity,)),
+    "Without any warping": Recipe(views=("as_given",), copies=0, close_call=0),
+    "Shape alone": Recipe(descriptors=("shape",)),
+    "Intensity alone": Recipe(descriptors=("intensity",)),
 }
 TRAINERS: dict[str, Callable] = {
     name: partial(train_blend, recipe=recipe) for name, recipe in RECIPES.items()

@@ -95,13 +95,11 @@ def image_report(report_on, class_names):
     comparison = Classification(methods=("naive", "warpmix"), n_splits=2)
     results = {
         "images": images.to_dataset(),
-        "clusters": for_each_class(
-            lambda group: cluster_images(group, 2, DEFAULTS.matching, DEFAULTS.template, 0), images
-        ),
+        "clusters": for_each_class(lambda group: cluster_images(group, 2, DEFAULTS), images),
         "classification": summarise_splits(
-            [classify_split(images, split, comparison, 0) for split in (0, 1)]
+            [classify_split(images, split, comparison, DEFAULTS) for split in (0, 1)]
         ),
-        "predictions": label_images(images, images[::4], 0),
+        "predictions": label_images(images, images[::4], DEFAULTS),
     }
     return report_on("blobs", results, images="example:digits", matching={"mask": "<b>x</b>"})
 

@@ -108,7 +108,7 @@ rule cluster_images:
         mem_mb=memory(per_mb=4),
         runtime=minutes(per_gb=600),
     params:
-        settings=settings_for("n_clusters", "matching", "template", "seed", "per_class", "classes_per_job"),
+        settings=settings_for("n_clusters", "align_on", "pose", "matching", "template", "seed", *GROUPING_KEYS),
         command=command,
     shell:
         "{params.command}"
@@ -195,7 +195,7 @@ rule classify_split:
         mem_mb=memory(per_mb=4, least=2000),
         runtime=minutes(per_gb=600),
     params:
-        settings=settings_for("classification", "seed"),
+        settings=settings_for("classification", "align_on", "pose", "seed"),
         command=command,
     shell:
         "{params.command}"
@@ -208,6 +208,7 @@ rule summarise_splits:
     output:
         result="<results>/{name}/classification.nc",
         table="<results>/{name}/classification.csv",
+        confused="<results>/{name}/confused.csv",
     log:
         "<results>/{name}/logs/summarise_splits.log",
     localrule: True
@@ -239,7 +240,7 @@ rule label_images:
         mem_mb=memory(per_mb=4, least=3000),
         runtime=minutes(per_gb=600),
     params:
-        settings=settings_for("apply_to", "variable", "seed"),
+        settings=settings_for("apply_to", "variable", "align_on", "pose", "seed"),
         command=command,
     shell:
         "{params.command}"

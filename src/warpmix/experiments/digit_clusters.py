@@ -14,9 +14,7 @@ METHODS = {"Paper": paper(rounds=4, denoising="none"), "Default": DEFAULT}
 def run(folder: Path) -> None:
     gallery, samples = Gallery(folder), first_of_classes("digits", FIGURES, 20)
     results = {
-        digit: {
-            name: cluster_images(images, 2, s.matching, s.template, s.seed) for name, s in METHODS.items()
-        }
+        digit: {name: cluster_images(images, 2, settings) for name, settings in METHODS.items()}
         for digit, images in samples.items()
     }
     gallery.add_mosaic(

@@ -14,15 +14,17 @@ from sklearn.svm import SVC
 
 from warpmix import InputError, WarpClassifier, read_images
 from warpmix.io.results import open_result, write_result
-from warpmix.settings.classification import Classification
-from warpmix.warp.learning.default_classifier import Recipe, train_blend
-from warpmix.warp.learning.deskewing import as_given
+from warpmix.settings.classification import Classification, Recipe
+from warpmix.settings.images import ImageSettings
+from warpmix.warp.learning.default_classifier import train_blend
 from warpmix.warp.learning.evaluation import classify_split, label_images
-from warpmix.warp.learning.published_classifiers import RULES
+from warpmix.warp.learning.published_classifiers import PUBLISHED
 from warpmix.warp.learning.scores import summarise_splits
 from warpmix.warp.learning.splits import draw_split
 
 METHODS = ["default", "paper"]
+RULES = (*PUBLISHED, "warpmix")
+DEFAULT = ImageSettings()
 
 
 @pytest.fixture(scope="module")
@@ -49,15 +51,15 @@ def labelled(values, labels):
 
 
 def test_table_1_warping_beats_the_naive_rule_and_the_default_beats_them_all(digits):
-    counts = Classification(methods=tuple(RULES), train_per_class=20, test_per_class=30)
-    error = summarise_splits([classify_split(digits, 0, counts, 0)])["error"].to_series()
+    counts = Classification(methods=RULES, train_per_class=20, test_per_class=30)
+    error = summarise_splits([classify_split(digits, 0, counts, DEFAULT)])["error"].to_series()
     assert max(error["warping"], error["warping_clustered"], error["svm"]) < min(error["naive"], 0.2)
     assert error["warpmix"] < 0.05
 
 
 def test_the_naive_rule_is_scikit_learns_nearest_centroid(digits):
     (train, labels), (test, _) = split_of(digits, 5, 20)
-    found = RULES["naive"](train[:, None], labels.astype(int), 0).scores(test[:, None]).argmax(axis=1)
+    found = PUBLISHED["naive"](train[:, None], labels.astype(int), 0).scores(test[:, None]).argmax(axis=1)
     with np.errstate(all="ignore"), pytest.warns(UserWarning, match="zero standard deviation"):
         peer = NearestCentroid().fit(train.reshape(-1, 784), labels.astype(int))
     np.testing.assert_array_equal(found, peer.predict(test.reshape(-1, 784)))
@@ -73,10 +75,10 @@ def test_warping_removes_a_third_of_the_errors(digits):
     (train, labels), (test, truth) = split_of(digits, 3, 40)
     errors = [
         np.mean(
-            train_blend(train[:, None], labels.astype(int), 0, recipe).scores(test[:, None]).argmax(1)
+            train_blend(train[:, None], labels.astype(int), 0, recipe=recipe).scores(test[:, None]).argmax(1)
             != truth.astype(int)
         )
-        for recipe in (Recipe(), Recipe(poses=(as_given,), copies=0, close_call=0))
+        for recipe in (Recipe(), Recipe(views=("as_given",), copies=0, close_call=0))
     ]
     assert errors[0] < 2 / 3 * errors[1]
 
@@ -121,7 +123,7 @@ def test_every_method_copes_with_odd_shapes_gaps_and_tiny_classes(shape, tmp_pat
     values = np.array([patterns[label] + rng.normal(0, 0.01, shape) for label in labels], np.float32)
     values[0, :2, :3] = values[:, -1] = np.nan
     for split in range(3):
-        part = classify_split(labelled(values, labels), split, Classification(), 0)
+        part = classify_split(labelled(values, labels), split, Classification(), DEFAULT)
         write_result(part, tmp_path / f"{split}.nc")
     result = summarise_splits([open_result(tmp_path / f"{split}.nc") for split in range(3)])
     assert list(result["method"].values) == list(RULES)
@@ -139,7 +141,7 @@ def test_constant_images_are_no_error(method):
 
 def test_slow_rules_are_left_out_of_a_large_comparison_unless_named(digits):
     result = classify_split(
-        digits[::8], 0, Classification(n_splits=2, train_per_class=1, test_per_class=1), 0
+        digits[::8], 0, Classification(n_splits=2, train_per_class=1, test_per_class=1), DEFAULT
     )
     assert list(result["method"].values) == ["naive", "svm", "warpmix"]
     assert "classification.methods" in result.attrs["notes"]
@@ -148,14 +150,14 @@ def test_slow_rules_are_left_out_of_a_large_comparison_unless_named(digits):
 def test_the_stage_labels_images_as_the_estimator_does(digits, few):
     images, labels = few
     others = digits[np.r_[50:55, 550:555]]
-    result = label_images(labelled(np.r_[images, images[:1]], [*labels, ""]), others, 3)
+    result = label_images(labelled(np.r_[images, images[:1]], [*labels, ""]), others, ImageSettings(seed=3))
     probabilities = WarpClassifier(random_state=3).fit(images, labels).predict_proba(others)
     np.testing.assert_array_equal(result["predicted"], others["label"])
     np.testing.assert_array_equal(result["confidence"], probabilities.max(axis=1))
     np.testing.assert_array_equal(result["file"], others["file"])
 
 
-@pytest.mark.parametrize("names", [[7, -1], ["b", "a"], [True, False], [0.5, 2.5], pd.Categorical(["x", ""])])
+@pytest.mark.parametrize("names", [[7, -1], ["b", "a"], [True, False], [1.0, 2.0], pd.Categorical(["x", ""])])
 def test_labels_come_back_as_given(few, names):
     labels = pd.Series(names).repeat(6)
     classifier = WarpClassifier().fit(few[0], labels)
@@ -168,7 +170,9 @@ def test_scikit_learns_conventions(few, method):
     images, labels = few
     classifier = WarpClassifier(method=method, random_state=np.random.RandomState(0))
     assert is_classifier(classifier)
-    assert clone(classifier).set_params(random_state=4).get_params() == {"method": method, "random_state": 4}
+    assert clone(classifier).set_params(random_state=4).get_params() == classifier.get_params() | {
+        "random_state": 4
+    }
     assert hasattr(classifier, "predict_proba") == (method == "default")
     with pytest.raises(NotFittedError):
         classifier.predict(images)
@@ -188,6 +192,7 @@ def test_a_grid_search_runs(few):
     [
         ([0] * 12, "same label"),
         ([0, 1], "one for each"),
+        ([0.5, 2.5] * 6, "continuous"),
         ([0, 1, np.nan] * 4, "missing"),
         (["a", None] * 6, "missing"),
     ],
@@ -201,6 +206,6 @@ def test_other_sizes_and_methods_are_refused(few):
     with pytest.raises(InputError, match=r"\(28, 28\), not \(20, 28\)"):
         WarpClassifier().fit(*few).predict(few[0][:, :20])
     with pytest.raises(InputError, match="one size"):
-        label_images(labelled(*few), labelled(*few)[:, :20], 0)
+        label_images(labelled(*few), labelled(*few)[:, :20], DEFAULT)
     with pytest.raises(InputError, match="'default' or 'paper'"):
         WarpClassifier(method="best").fit(*few)

@@ -7,11 +7,12 @@ from scipy.spatial.distance import cdist
 from sklearn.kernel_ridge import KernelRidge
 
 from warpmix import InputError
-from warpmix.warp.learning.default_classifier import with_warped_copies
+from warpmix.settings.classification import Recipe
 from warpmix.warp.learning.descriptors import shape
-from warpmix.warp.learning.deskewing import upright
 from warpmix.warp.learning.kernel_ridge import RIDGE, blend_weights, fit_kernel_ridge
+from warpmix.warp.learning.matches import with_warped_copies
 from warpmix.warp.learning.thumbnails import MOST_PIXELS, fill_gaps, thumbnails
+from warpmix.warp.learning.views import deskewed
 
 seeded = settings(derandomize=True, deadline=None, max_examples=15)
 
@@ -31,12 +32,12 @@ def test_kernel_ridge_and_its_left_out_scores_match_refits_by_scikit_learn():
 
     regression, left_out = fit_kernel_ridge(samples, classes, n_centres=30)
     np.testing.assert_allclose(
-        regression.scores(others), peer.fit(samples, targets).predict(others), atol=0.01
+        regression.opinion(others).scores, peer.fit(samples, targets).predict(others), atol=0.01
     )
     for i in range(15):
         kept = np.arange(30) % 15 != i
         np.testing.assert_allclose(
-            left_out[i], peer.fit(samples[kept], targets[kept]).predict(samples[[i]])[0], atol=0.03
+            left_out.scores[i], peer.fit(samples[kept], targets[kept]).predict(samples[[i]])[0], atol=0.03
         )
 
 
@@ -52,9 +53,9 @@ def test_the_blend_trusts_the_expert_that_is_right_and_stays_even_without_eviden
 @given(
     st.tuples(st.floats(-5, 5), st.floats(-5, 5)), st.floats(0.8, 1.25), st.floats(-0.5, 0.5), st.booleans()
 )
-def test_upright_removes_shift_size_and_slant_on_any_background(centre, size, slant, dark):
+def test_deskewing_removes_shift_size_and_slant_on_any_background(centre, size, slant, dark):
     images = np.stack([blob(), blob(centre, size, slant)])[:, None]
-    first, second = upright(3 - images if dark else images)
+    first, second = deskewed(3 - images if dark else images)
     assert np.abs(first - second).max() < 0.06
 
 
@@ -70,7 +71,7 @@ def test_shape_tells_directions_apart_and_ignores_brightness_and_contrast():
 def test_copies_vary_as_classmates_do():
     """Classmates differ by horizontal shifts alone, so the copies move sideways and not up or down."""
     images = np.stack([blob((0, shift)) for shift in (-2, 2, -2, 2)])[:, None]
-    samples = with_warped_copies(images, np.array([0, 0, 1, 1]), 5, seed=0)[:, 0]
+    samples = with_warped_copies(images, np.array([0, 0, 1, 1]), Recipe(copies=5), seed=0)[:, 0]
     centres = np.array([ndimage.center_of_mass(sample) for sample in samples]).reshape(6, 4, 2)
     np.testing.assert_allclose(np.abs(centres[1:] - centres[0]), np.broadcast_to([0, 2], (5, 4, 2)), atol=0.3)
 
@@ -80,10 +81,10 @@ def test_thumbnails_keep_proportions_colours_and_gaps_which_the_nearest_values_f
     images[1, 100:200] = np.nan
     images[1, 0, 0] = np.inf
     small = thumbnails(images)
-    assert small[0, 0].size == pytest.approx(MOST_PIXELS, rel=0.02)
+    assert small[0, 0].size == pytest.approx(MOST_PIXELS[2], rel=0.02)
     assert small.shape[2] / small.shape[3] == pytest.approx(2, rel=0.02)
     assert np.isnan(small[1]).mean() == pytest.approx(1 / 3, abs=0.03)
-    np.testing.assert_allclose(fill_gaps(small).transpose(0, 2, 3, 1) / [10, 20, 30], 1, rtol=1e-4)
+    np.testing.assert_allclose(fill_gaps(small)[:, 1:].transpose(0, 2, 3, 1) / [10, 20, 30], 1, rtol=1e-4)
 
 
 def test_an_image_without_a_valid_pixel_is_refused():

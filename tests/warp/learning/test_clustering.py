@@ -107,9 +107,7 @@ def test_images_outside_the_sample_are_assigned_too(monkeypatch):
 def test_the_stage_keeps_the_images_numbers_on_any_number_of_threads(tmp_path, monkeypatch):
     images, default = read_images("example:digits")[1000:1008], ImageSettings()
     monkeypatch.setenv("OMP_NUM_THREADS", "2")
-    write_result(
-        clustering.cluster_images(images, 2, default.matching, default.template, 0), tmp_path / "c.nc"
-    )
+    write_result(clustering.cluster_images(images, 2, default), tmp_path / "c.nc")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     stored = open_result(tmp_path / "c.nc")
     assert list(stored["image"].values) == list(range(1000, 1008))

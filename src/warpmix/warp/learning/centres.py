@@ -1,13 +1,16 @@
-"""The warping distance of section 6.5, from grey thumbnails (image, y, x) to templates."""
+"""The warping distance of section 6.5, from grey thumbnails (image, [z,] y, x) to templates."""
 
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import xarray as xr
 
+from warpmix.geometry import SPATIAL_DIMS
 from warpmix.parallel import map_threads
-from warpmix.settings.images import Matching, Template
+from warpmix.settings.images import ImageSettings, Matching
 from warpmix.warp.matching.coarse_to_fine import match_pairs
+from warpmix.warp.stack import standardised
 from warpmix.warp.template.refinement import build_template
 
 PAIRS_AT_ONCE = 2**15
@@ -38,35 +41,32 @@ class Centres:
         fixed = {"lambda1": float(np.median(chosen)), "stiffness": 1.0}
         return replace(centres, matching=centres.matching.model_copy(update=fixed))
 
-    def of_groups(
-        self, images: np.ndarray, groups: np.ndarray, matching: Matching, template: Template
-    ) -> Self:
+    def of_groups(self, images: np.ndarray, groups: np.ndarray, settings: ImageSettings) -> Self:
         """The same distance, to the template of each group; `groups` numbers them from 0."""
-        members = (images[groups == group] for group in range(groups.max() + 1))
-        templates = map_threads(lambda some: build_template(some, matching, template).mean, members)
-        return replace(self, templates=np.stack(templates))
+
+        def template(group: int) -> np.ndarray:
+            members = xr.DataArray(images[groups == group], dims=("image", *SPATIAL_DIMS[1 - images.ndim :]))
+            return build_template(members, settings.matching, settings.template).mean
+
+        return replace(self, templates=np.stack(map_threads(template, range(groups.max() + 1))))
 
     def distances(self, images: np.ndarray) -> np.ndarray:
         """(image, centre): the least value of |image∘Φ − centre|² + λ₁ pen(Φ).
 
         With a fitted gain the residual has the fixed image's contrast, so the centre is warped instead.
         """
-        templates, step = self._standard(self.templates), max(1, PAIRS_AT_ONCE // len(self.templates))
+        templates = self._standard(self.templates)
+        step = max(1, PAIRS_AT_ONCE // len(templates))
         parts = []
         for start in range(0, len(images), step):
             some = self._standard(images[start : start + step])
             pairs = np.indices((len(some), len(templates))).reshape(2, -1).T
-            task = (
-                (some, templates, pairs) if self.matching.fit_intensity else (templates, some, pairs[:, ::-1])
-            )
-            parts.append(match_pairs(*task, self.matching).criterion)
+            if self.matching.fit_intensity:
+                parts.append(match_pairs(some, templates, pairs, self.matching).criterion)
+            else:
+                parts.append(match_pairs(templates, some, pairs[:, ::-1], self.matching).criterion)
         return np.concatenate(parts).reshape(len(images), -1)
 
     def _standard(self, images: np.ndarray) -> np.ndarray:
-        """On the scale where the first images span [0, 1], as in the paper; or each with unit variance."""
-        low, high = self.intensity_range
-        images = (images - low) / (high - low or 1.0)
-        if not self.matching.fit_intensity:
-            return images
-        mean, deviation = (moment(images, axis=(1, 2), keepdims=True) for moment in (np.nanmean, np.nanstd))
-        return (images - mean) / deviation.clip(1e-6)
+        """Each with unit variance; or on the scale where the first images span [0, 1], as in the paper."""
+        return standardised(images, None if self.matching.fit_intensity else self.intensity_range).images

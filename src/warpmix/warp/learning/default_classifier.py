@@ -1,172 +1,166 @@
 """The default classifier: experts trained on warped copies, blended, with close calls settled by matching.
 
-Images are thumbnails without gaps, (image, channel, y, x), and classes are numbered from 0.
+Images are thumbnails without gaps, and classes are numbered from 0.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import softmax, stdtrit
 
 from warpmix.parallel import map_threads, serial_blas
-from warpmix.settings.images import Matching
-from warpmix.warp.deformation.basis import Basis
-from warpmix.warp.deformation.interpolation import cubic
-from warpmix.warp.deformation.warps import Warp
-from warpmix.warp.layout import grey
-from warpmix.warp.learning.descriptors import DESCRIPTORS, Descriptor, shape
-from warpmix.warp.learning.deskewing import POSES, Pose
-from warpmix.warp.learning.kernel_ridge import KernelRidge, blend_weights, fit_kernel_ridge
+from warpmix.settings.classification import RECIPE, Recipe
+from warpmix.settings.pose import PoseLimits
+from warpmix.warp.learning.descriptors import DESCRIPTORS, shape
+from warpmix.warp.learning.kernel_ridge import HeldOut, KernelRidge, blend_weights, fit_kernel_ridge, log_loss
+from warpmix.warp.learning.matches import Exemplars, with_warped_copies
+from warpmix.warp.learning.orientation import Orientation, classmates_lie_anyhow
 from warpmix.warp.learning.splits import balanced_sample
-from warpmix.warp.matching.coarse_to_fine import match_pairs
+from warpmix.warp.learning.thumbnails import MOST_PIXELS, batches, in_batches
+from warpmix.warp.learning.views import VIEWS
 
-MATCHING = Matching(detail=8, stiffness=0.5, robust=False)
-PIXELS_PER_BATCH = 2**17
-N_PAIRS = 128  # Of classmates, whose warps make the copies.
-MOST_SAMPLES = 3000  # Copies stop here: a large training set shows its own variation.
-LEAST_CENTRES, MOST_CENTRES = 800, 2000
-N_EXEMPLARS = 3  # Of each class in a close call.
-MATCH_WEIGHT = 0.5
-
-
-class Recipe(NamedTuple):
-    """The classifier's parts. The benchmark leaves each out in turn, to measure what it contributes."""
-
-    poses: tuple[Pose, ...] = POSES
-    descriptors: tuple[Descriptor, ...] = DESCRIPTORS
-    copies: int = 11
-    """The most warped copies of a training image."""
-    close_call: float = 3.0
-    """Matching settles a lead of less than this, in log odds."""
+MOST_SAMPLES = 3000
+"""Copies stop here, or at as many pixels: a large training set shows its own variation."""
+LEAST_CENTRES = 800
+MOST_CENTRES = 2000
+"""The regressions' time grows with the square of this."""
+IDLE = 0.01
+"""An expert with less than this share of the weight is dropped."""
+EXACT = 1e-4
+"""A squared difference of shapes that counts as none."""
+ANY_POSE = PoseLimits()
 
 
 class Expert(NamedTuple):
-    pose: Pose
-    descriptor: Descriptor
+    view: str
+    descriptor: str
     regression: KernelRidge
     weight: float
 
 
-class Exemplars(NamedTuple):
-    """The grey training images in the pose that suits their shapes best, and those shapes."""
+class Verdict(NamedTuple):
+    scores: np.ndarray
+    """(image, class): log-probabilities, up to a constant for each image."""
+    is_unknown: np.ndarray
+    """Whether each image is like no class."""
 
-    pose: Pose
-    images: np.ndarray
-    shapes: np.ndarray
-    classes: np.ndarray
-
-    def distances(self, images: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-        """For each grey image and its candidate classes: the least squared difference of shape that is left
-        once that class's nearest exemplars are warped onto the image."""
-        shapes = shape(images[:, None])
-        likeness = shapes @ self.shapes.T
-        triples = []
-        for (i, rank), candidate in np.ndenumerate(candidates):
-            members = np.flatnonzero(self.classes == candidate)
-            triples += [(rank, i, j) for j in members[np.argsort(-likeness[i, members])[:N_EXEMPLARS]]]
-        rank, image, exemplar = np.transpose(triples)
-        pairs = np.stack([image, np.arange(len(image))], axis=1)
-        sources = self.images[exemplar]
-        positions = _positions(match_pairs(images, sources, pairs, MATCHING).coefficients, images.shape[1:])
-        warped = np.stack(list(map(cubic, sources[:, None], positions)))
-        least = np.full(candidates.shape, np.inf)
-        np.minimum.at(least, (image, rank), np.square(_in_batches(shape, warped) - shapes[image]).sum(axis=1))
-        return least
+    @property
+    def probabilities(self) -> np.ndarray:
+        """An unknown image has all classes alike, but for a trace that keeps their order."""
+        return softmax(self.scores * np.where(self.is_unknown, 1e-6, 1.0)[:, None], axis=1)
 
 
 @dataclass(frozen=True)
 class Blend:
-    """A trained classifier. It sees intensities as (image − `offset`) / `scale`."""
+    """A trained classifier. It sees each channel as (image − `offset`) / `scale`."""
 
-    offset: float
-    scale: float
+    recipe: Recipe
+    offset: np.ndarray
+    scale: np.ndarray
     experts: list[Expert]
     exemplars: Exemplars
-    close_call: float
+    held_out_loss: float
+    farthest: float
+    """The greatest remoteness, averaged over the experts, of an image that is like some class."""
+    orientation: Orientation | None = None
 
     def scores(self, images: np.ndarray) -> np.ndarray:
-        """(image, class): log-probabilities, up to a constant for each image."""
-        return _in_batches(self._score_batch, images)
+        return self.verdict(images).scores
 
-    def _score_batch(self, images: np.ndarray) -> np.ndarray:
+    def verdict(self, images: np.ndarray) -> Verdict:
+        images = self.orientation.apply(images) if self.orientation else images
+        return Verdict(*map(np.concatenate, zip(*map_threads(self._judge, batches(images)), strict=True)))
+
+    def _judge(self, images: np.ndarray) -> Verdict:
         images = (images - self.offset) / self.scale
-        posed = {pose: pose(images) for pose in {expert.pose for expert in self.experts}}
-        scores = np.sum(
-            [e.weight * e.regression.scores(e.descriptor(posed[e.pose])) for e in self.experts], axis=0
-        )
-        self._settle_close_calls(scores, grey(posed[self.exemplars.pose]))
-        return scores
+        viewed = {view: VIEWS[view](images) for view in {expert.view for expert in self.experts}}
+        opinions = [e.regression.opinion(DESCRIPTORS[e.descriptor](viewed[e.view])) for e in self.experts]
+        weights = np.array([expert.weight for expert in self.experts])
+        scores = np.tensordot(weights, [opinion.scores for opinion in opinions], 1)
+        self._settle_close_calls(scores, viewed[self.exemplars.view][:, 0])
+        remoteness = _mean([opinion.remoteness for opinion in opinions], weights)
+        return Verdict(scores, remoteness > self.farthest)
 
     def _settle_close_calls(self, scores: np.ndarray, images: np.ndarray) -> None:
         """Move the two leading scores by the log ratio of the distances, as far as shapes earned trust."""
-        trust = MATCH_WEIGHT * sum(expert.weight for expert in self.experts if expert.descriptor is shape)
+        trust = self.recipe.match_weight * sum(e.weight for e in self.experts if e.descriptor == "shape")
         leaders = np.argsort(-scores, axis=1)[:, :2]
         lead = -np.diff(np.take_along_axis(scores, leaders, axis=1))[:, 0]
-        close = np.flatnonzero(lead < min(self.close_call, trust))
+        close = np.flatnonzero(lead < min(self.recipe.close_call, trust))
         if len(close):
-            evidence = -np.log(self.exemplars.distances(images[close], leaders[close]) + 1e-4)
-            scores[close[:, None], leaders[close]] += trust * (
-                evidence - evidence.mean(axis=1, keepdims=True)
-            )
+            evidence = -np.log(self.exemplars.distances(images[close], leaders[close], self.recipe) + EXACT)
+            evidence -= evidence.mean(axis=1, keepdims=True)
+            scores[close[:, None], leaders[close]] += trust * evidence
 
 
 @serial_blas()
-def train_blend(images: np.ndarray, classes: np.ndarray, seed: int, recipe: Recipe = Recipe()) -> Blend:  # noqa: B008
-    """Train an expert for each pose and descriptor, and weigh them by how they do on images left out."""
-    offset, scale = float(images.mean(dtype=float)), float(images.std(dtype=float)) or 1.0
+def train_blend(
+    images: np.ndarray, classes: np.ndarray, seed: int, limits: PoseLimits = ANY_POSE, recipe: Recipe = RECIPE
+) -> Blend:
+    """Train on the images as they lie; and on the images laid alike, if classmates lie anyhow.
+
+    The second is taken if it does better on images left out, which it cannot where the pose is the class.
+    """
     order = balanced_sample(classes, len(classes), np.random.default_rng(seed))
-    images, classes = (images[order] - offset) / scale, classes[order]
-    n_copies = min(recipe.copies, max(0, MOST_SAMPLES // len(images) - 1))
+    images = images[order]
+    classes = classes[order]
+    blend = _train(images, classes, seed, recipe)
+    if not classmates_lie_anyhow(images, classes, limits, seed):
+        return blend
+    orientation = Orientation.learn(images, classes, limits, keeps_size=True)
+    oriented = replace(_train(orientation.apply(images), classes, seed, recipe), orientation=orientation)
+    return min(blend, oriented, key=lambda trained: trained.held_out_loss)
+
+
+def _train(images: np.ndarray, classes: np.ndarray, seed: int, recipe: Recipe) -> Blend:
+    """Train an expert for each view and descriptor, and weigh them by how they do on images left out."""
+    within_channel = (0, *range(2, images.ndim))
+    offset = images.mean(within_channel, float, keepdims=True).astype(np.float32)
+    scale = images.std(within_channel, float, keepdims=True).astype(np.float32)
+    scale[scale == 0] = 1
+    images = (images - offset) / scale
+    room = MOST_SAMPLES * min(MOST_PIXELS[2] / images[0, 0].size, 1)
+    recipe = recipe._replace(copies=int(np.clip(room // len(images) - 1, 0, recipe.copies)))
     n_centres = np.clip(len(images), LEAST_CENTRES, MOST_CENTRES)
 
     features = []
-    for pose in recipe.poses:
-        samples = with_warped_copies(_in_batches(pose, images), classes, n_copies, seed)
-        features += [_in_batches(descriptor, samples) for descriptor in recipe.descriptors]
+    for view in recipe.views:
+        samples = with_warped_copies(in_batches(VIEWS[view], images), classes, recipe, seed)
+        features += [in_batches(DESCRIPTORS[descriptor], samples) for descriptor in recipe.descriptors]
     fits = map_threads(partial(fit_kernel_ridge, classes=classes, n_centres=n_centres), features)
-    weights = blend_weights(np.stack([held_out for _, held_out in fits]), classes)
-    views = [(pose, descriptor) for pose in recipe.poses for descriptor in recipe.descriptors]
-    experts = [
-        Expert(*view, regression, float(weight))
-        for view, (regression, _), weight in zip(views, fits, weights, strict=True)
-        if weight == weights.max() or weight > 0.01 * weights.sum()
-    ]
-    pose = max(experts, key=lambda expert: expert.weight * (expert.descriptor is shape)).pose
-    posed = grey(_in_batches(pose, images))
-    exemplars = Exemplars(pose, posed, _in_batches(shape, posed[:, None]), classes)
-    return Blend(offset, scale, experts, exemplars, recipe.close_call)
+    held_out_scores = np.stack([held_out.scores for _, held_out in fits])
+    weights = blend_weights(held_out_scores, classes)
+    kept = np.flatnonzero(weights >= IDLE * weights.sum())
+    kinds = list(product(recipe.views, recipe.descriptors))
+    experts = [Expert(*kinds[k], fits[k][0], float(weights[k])) for k in kept]
+
+    view = max(experts, key=lambda expert: expert.weight * (expert.descriptor == "shape")).view
+    grey = in_batches(VIEWS[view], images[:, :1])
+    return Blend(
+        recipe=recipe,
+        offset=offset,
+        scale=scale,
+        experts=experts,
+        exemplars=Exemplars(view, grey[:, 0], in_batches(shape, grey), classes),
+        held_out_loss=log_loss(np.tensordot(weights, held_out_scores, 1), classes),
+        farthest=_farthest([fits[k][1] for k in kept], weights[kept], recipe.false_rejections),
+    )
 
 
-def with_warped_copies(images: np.ndarray, classes: np.ndarray, n_copies: int, seed: int) -> np.ndarray:
-    """`images`, then `n_copies` times the same under warps that are seen within classes.
+def _farthest(held_out: list[HeldOut], weights: np.ndarray, false_rejections: float) -> float:
+    """Student's prediction bound on the remoteness of the training images from each other.
 
-    A match between two classmates gives a velocity v. Each departs from their mean by v / 2, so a copy is an
-    image of any class under the flow of ±v / 2. Without classmates there are no copies.
+    It is at least their usual remoteness from other classes, which a set of near copies would undercut.
     """
-    rng = np.random.default_rng(seed)
-    shuffled = np.lexsort((rng.random(len(classes)), classes))
-    pairs = np.stack([shuffled[:-1], shuffled[1:]], axis=1)
-    pairs = rng.permutation(pairs[classes[pairs[:, 0]] == classes[pairs[:, 1]]])[:N_PAIRS]
-    if not n_copies or not len(pairs):
-        return images
-    velocities = match_pairs(grey(images), grey(images), pairs, MATCHING).coefficients
-    positions = _positions(np.concatenate([velocities, -velocities]) / 2, images.shape[2:])
-    chosen = rng.integers(len(positions), size=(n_copies, len(images)))
-    copies = [cubic(image, positions[k]) for row in chosen for image, k in zip(images, row, strict=True)]
-    return np.concatenate([images, copies])
+    own = _mean([expert.remoteness for expert in held_out], weights)
+    others = _mean([expert.remoteness_of_others for expert in held_out], weights)
+    quantile = stdtrit(len(own) - 1, 1 - false_rejections)
+    return float(max(own.mean() + quantile * own.std(ddof=1) * np.sqrt(1 + 1 / len(own)), np.median(others)))
 
 
-def _positions(velocities: np.ndarray, image_shape: tuple[int, ...]) -> np.ndarray:
-    """Φ(p) for the flow of each velocity: (warp, 2, y, x)."""
-    basis = Basis.for_images(image_shape, MATCHING)
-    return np.indices(image_shape, np.float32) + [
-        Warp(basis, velocity).displacement for velocity in velocities
-    ]
-
-
-def _in_batches(function: Callable[[np.ndarray], np.ndarray], images: np.ndarray) -> np.ndarray:
-    """`function` of batches that fit the processor's cache."""
-    step = max(1, PIXELS_PER_BATCH // images[0, 0].size)
-    return np.concatenate(map_threads(function, (images[i : i + step] for i in range(0, len(images), step))))
+def _mean(by_expert: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    """Weighted by the experts' weights, even if all are 0."""
+    return np.average(by_expert, axis=0, weights=weights + 1e-9)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from warpmix.notes import merged_notes
@@ -16,7 +17,9 @@ def summarise_splits(parts: Sequence[xr.Dataset]) -> xr.Dataset:
     classes = np.unique(labels[labels != ""])
 
     tested = predicted != ""
-    counts, mistakes = tested.sum(axis=2), (tested & (predicted != labels)).sum(axis=2)
+    wrong = tested & (predicted != labels)
+    counts = tested.sum(axis=2)
+    mistakes = wrong.sum(axis=2)
     errors = np.divide(mistakes, counts, out=np.full(counts.shape, np.nan), where=counts > 0)
     scored = errors[counts[:, 0] > 0]
     unknown = np.full(errors.shape[1], np.nan)
@@ -24,9 +27,15 @@ def summarise_splits(parts: Sequence[xr.Dataset]) -> xr.Dataset:
     spread = scored.std(axis=0, ddof=1) if len(scored) > 1 else unknown
 
     _, method, image = np.nonzero(tested)
-    true, found = (np.searchsorted(classes, names) for names in (labels[image], predicted[tested]))
+    true = np.searchsorted(classes, labels[image])
+    found = np.searchsorted(classes, predicted[tested])
     confusion = np.zeros((len(error), len(classes), len(classes)), np.int32)
     np.add.at(confusion, (method, true, found), 1)
+
+    wrong_answers = np.where(wrong, predicted, "")
+    votes = (wrong_answers[:, None] == wrong_answers).sum(axis=1) * wrong
+    confused_with = np.take_along_axis(wrong_answers, votes.argmax(axis=0)[None], axis=0)[0]
+    each = ("method", "image")
 
     return xr.Dataset(
         {
@@ -39,7 +48,21 @@ def summarise_splits(parts: Sequence[xr.Dataset]) -> xr.Dataset:
                 {"long_name": "test images, summed over splits"},
             ),
             "predicted": (("split", "method", "image"), predicted, first["predicted"].attrs),
+            "confused_with": (each, confused_with, {"long_name": "commonest wrong class; empty if none"}),
+            "times_wrong": (each, wrong.sum(axis=0), {"long_name": "splits that misclassified the image"}),
+            "times_tested": (each, tested.sum(axis=0), {"long_name": "splits that tested the image"}),
         },
         coords={**first.coords, "split": np.arange(len(parts)), "true": classes, "predicted_as": classes},
         attrs={"title": "Classification errors", "notes": merged_notes(*parts)},
     )
+
+
+def confused_images(summary: xr.Dataset) -> pd.DataFrame:
+    """A row for each image that a method got wrong: the best method's first, and the most often wrong."""
+    table = summary[["confused_with", "times_wrong", "times_tested", "error"]].to_dataframe().reset_index()
+    table = table[table["times_wrong"] > 0]
+    table = table.sort_values(
+        ["error", "method", "times_wrong"], ascending=[True, False, False], kind="stable"
+    )
+    columns = ["method", "image", "file", "label", "confused_with", "times_wrong", "times_tested"]
+    return table.filter(columns)

@@ -35,7 +35,8 @@ def _fold(
     members: dict[str, np.ndarray], fold: int, n_folds: int, rng: np.random.Generator
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Deal the images to the folds in turn, class after class. A class's only image always trains."""
-    parts, dealt = [], 0
+    parts = []
+    dealt = 0
     for positions in members.values():
         shuffled = rng.permutation(positions)
         held_out = np.zeros(len(shuffled), bool)
@@ -65,3 +66,10 @@ def balanced_sample(classes: np.ndarray, size: int, rng: np.random.Generator) ->
     by_class = shuffled[np.argsort(classes[shuffled], kind="stable")]
     turn = np.arange(len(classes)) - np.searchsorted(classes[by_class], classes[by_class])
     return by_class[np.argsort(turn, kind="stable")][: max(size, np.count_nonzero(turn == 0))]
+
+
+def classmate_pairs(classes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """(pair, 2): the positions of images of one class, in random order. No image is in more than two."""
+    shuffled = np.lexsort((rng.random(len(classes)), classes))
+    pairs = np.stack([shuffled[:-1], shuffled[1:]], axis=1)
+    return rng.permutation(pairs[classes[pairs[:, 0]] == classes[pairs[:, 1]]])

@@ -1,7 +1,9 @@
-"""Images at the modest size at which they are clustered and classified."""
+"""Images at the modest size at which they are clustered and classified.
 
-import math
-from functools import lru_cache
+Thumbnails are (image, channel, [z,] y, x), with square pixels. Their first channel is the one that is matched.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,64 +12,69 @@ from warpmix.errors import InputError
 from warpmix.geometry import LEAST_SIDE
 from warpmix.lazy import row_blocks
 from warpmix.parallel import map_threads
-from warpmix.warp.layout import channels_first, checked
+from warpmix.warp.layout import BRIGHTNESS, checked, grid_shape, grid_spacing
+from warpmix.warp.smoothing import along_axes, even_gaussian_rows
+from warpmix.warp.stack import Stack
 
-MOST_PIXELS = 64 * 64
+MOST_PIXELS = {2: 64**2, 3: 32**3}
+BLUR = 0.4
+"""The standard deviation of the filter before sampling, in the coarser pixels."""
+PIXELS_PER_BATCH = 2**17
+"""A batch then fits the processor's cache."""
 
 
-def thumbnail_shape(shape: tuple[int, ...]) -> tuple[int, int]:
-    """`shape` (y, x), reduced to about `MOST_PIXELS` if it has more."""
-    factor = min(1.0, math.sqrt(MOST_PIXELS / (shape[0] * shape[1])))
-    height, width = (max(LEAST_SIDE, round(side * factor)) for side in shape[:2])
-    return height, width
-
-
-def thumbnails(images: Any) -> np.ndarray:
-    """(image, y, x[, channel]), read a block at a time, as (image, channel, y, x). Gaps are NaN."""
+def thumbnail_shape(images: Any) -> tuple[int, ...]:
+    """The images' extent in square pixels, of which there are about `MOST_PIXELS` at most."""
     images = checked(images)
-    shape = thumbnail_shape(images.shape[1:3])
+    spacing = grid_spacing(images)
+    extent = np.multiply(grid_shape(images), spacing)
+    pixel = max(min(spacing), (extent.prod() / MOST_PIXELS[len(extent)]) ** (1 / len(extent)))
+    return tuple(max(LEAST_SIDE, round(side)) for side in extent / pixel)
+
+
+def thumbnails(images: Any, align_on: int | str | None = None, shape: tuple[int, ...] = ()) -> np.ndarray:
+    """The thumbnails of `images`, read a block at a time. Gaps are NaN. RGB gains its brightness."""
+    stack = Stack(images, True, align_on)
+    shape = shape or thumbnail_shape(stack.given)
+    sides = zip(stack.shape, shape, strict=True)
+    filters = [even_gaussian_rows(old, new, BLUR * max(old / new, 1)) for old, new in sides]
 
     def reduce(rows: slice) -> np.ndarray:
-        block = channels_first(np.asarray(images[rows], np.float32))
-        known = np.isfinite(block)
-        if block.shape[2:] == shape:
-            return np.where(known, block, np.nan)
-        down, across = (
-            gaussian_weights(old, new, 0.4 * old / new)
-            for old, new in zip(block.shape[2:], shape, strict=True)
-        )
-        if known.all():  # About a corner's value, so that a constant image stays exactly constant.
-            return filtered(block - block[..., :1, :1], down, across) + block[..., :1, :1]
-        coverage = filtered(known.astype(np.float32), down, across)
-        return filtered(np.where(known, block, 0), down, across) / np.where(coverage > 0.01, coverage, np.nan)
+        block = stack.raw(rows)
+        block = block if stack.shape == shape else _filtered(block, filters)
+        others = block if stack.channel == BRIGHTNESS else np.delete(block, stack.channel, axis=1)
+        return np.concatenate([stack.grey(block)[:, None], others], axis=1)
 
-    result = np.ascontiguousarray(np.concatenate(map_threads(reduce, row_blocks(images.shape))))
-    empty = np.isnan(result).all(axis=(2, 3)).any(axis=1)
-    if empty.any():
-        raise InputError(f"image {empty.argmax()} has no valid pixel; leave it out, or check the mask")
+    result = np.ascontiguousarray(np.concatenate(map_threads(reduce, row_blocks(stack.given.shape))))
+    for empty in np.flatnonzero(np.isnan(result[:, 0]).reshape(len(result), -1).all(axis=1)):
+        raise InputError(f"image {stack.names[empty]} has no valid pixel; leave it out, or check the mask")
     return result
 
 
 def fill_gaps(images: np.ndarray) -> np.ndarray:
-    """Give each NaN of (image, channel, y, x) the nearest value, in place: a gap then shows no edge."""
-    for plane in zip(*np.nonzero(np.isnan(images).any(axis=(2, 3))), strict=True):
+    """Give each NaN of thumbnails the nearest value, in place: a gap then shows no edge."""
+    gaps = np.isnan(images)
+    for plane in zip(*np.nonzero(gaps.reshape(*images.shape[:2], -1).any(axis=2)), strict=True):
         from scipy.ndimage import distance_transform_edt
 
-        nearest = distance_transform_edt(np.isnan(images[plane]), return_distances=False, return_indices=True)
-        images[plane] = images[plane][tuple(nearest)]
+        nearest = distance_transform_edt(gaps[plane], return_distances=False, return_indices=True)
+        images[plane] = 0 if gaps[plane].all() else images[plane][tuple(nearest)]
     return images
 
 
-@lru_cache(maxsize=64)
-def gaussian_weights(size: int, count: int, blur: float) -> np.ndarray:
-    """(count, size): averages of standard deviation `blur` pixels, evenly spread along an axis."""
-    centres = (np.arange(count) + 0.5) * size / count - 0.5
-    weights = np.exp(-0.5 * ((np.arange(size) - centres[:, None]) / blur) ** 2)
-    weights[weights < 1e-8] = 0  # Subnormal numbers slow a matrix product.
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+def batches(images: np.ndarray) -> list[np.ndarray]:
+    step = max(1, PIXELS_PER_BATCH // images[0, 0].size)
+    return [images[start : start + step] for start in range(0, len(images), step)]
 
 
-def filtered(images: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
-    """down @ image @ acrossᵀ, for the last two axes."""
-    columns = images.reshape(-1, images.shape[-1]) @ across.T
-    return down @ columns.reshape(*images.shape[:-1], -1)
+def in_batches(function: Callable[[np.ndarray], np.ndarray], images: np.ndarray) -> np.ndarray:
+    return np.concatenate(map_threads(function, batches(images)))
+
+
+def _filtered(images: np.ndarray, filters: list[np.ndarray]) -> np.ndarray:
+    known = ~np.isnan(images)
+    if known.all():  # About a corner's value, so that a constant image stays exactly constant.
+        corner = images[(..., *[slice(1)] * len(filters))]
+        return along_axes(images - corner, filters) + corner
+    cover = along_axes(known.astype(np.float32), filters)
+    return along_axes(np.where(known, images, 0), filters) / np.where(cover > 0.01, cover, np.nan)

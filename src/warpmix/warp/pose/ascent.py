@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from warpmix._jit.kernel import kernel
+from warpmix.warp.deformation.grids import HALF, ZERO, Shape
+from warpmix.warp.deformation.interpolation import corner_offset, corner_share, locate_block
 from warpmix.warp.pose.thumbnails import SIDES, unit_nodes
 
 DAMPING = 0.01
@@ -22,7 +24,8 @@ SETTLED = 0.03
 class Ball(NamedTuple):
     """The pixels of a level that lie in the unit ball, which every turn maps onto itself."""
 
-    side: int
+    shape: Shape
+    """Of the features that are sampled."""
     pixels: np.ndarray
     """Flat indices."""
     points: np.ndarray
@@ -34,7 +37,7 @@ def ball_of(ndim: int, level: int) -> Ball:
     side = SIDES[ndim][level]
     points = unit_nodes(side)[np.indices((side,) * ndim).reshape(ndim, -1)]
     pixels = np.flatnonzero(np.linalg.norm(points, axis=0) < 1 - 1 / side)
-    return Ball(side, pixels, np.ascontiguousarray(points[:, pixels], np.float32))
+    return Ball((side,) * ndim, pixels, np.ascontiguousarray(points[:, pixels], np.float32))
 
 
 @kernel
@@ -70,43 +73,31 @@ def _move(pose: np.ndarray, axis: int, points: np.ndarray, result: np.ndarray) -
 @kernel
 def sample(features: np.ndarray, pose: np.ndarray, ball: Ball) -> np.ndarray:
     """The features (channel, point) at `pose` of the ball's points, each channel of length 1; 0 outside."""
-    ndim, count = ball.points.shape
-    side = round(features.shape[1] ** (1 / ndim))
-    cells = np.zeros(count, np.uint32)
-    fractions = np.empty((ndim, count), np.float32)
+    ndim = len(ball.shape)
+    count = len(ball.pixels)
+    positions = np.empty((ndim, count), np.float32)
     is_inside = np.ones(count, np.float32)
-    half = np.float32(side / 2)
-    last = np.float32(side - 1.001)
+    half = np.float32(ball.shape[0] / 2)
     for axis in range(ndim):
-        along = fractions[axis]
+        along = positions[axis]
         _move(pose, axis, ball.points, along)
         for i in range(count):
             is_inside[i] *= np.float32(abs(along[i]) <= 1)
-            position = min(max(along[i] * half + half - np.float32(0.5), np.float32(0)), last)
-            cell = np.int32(position)
-            cells[i] = np.int32(cells[i]) * np.int32(side) + cell
-            along[i] = position - np.float32(cell)
+            along[i] = along[i] * half + half - HALF
+    cells = np.zeros(count, np.uint32)
+    parts = np.empty((ndim, count), np.float32)
+    locate_block(positions, 0, ball.shape, cells, parts)
     result = np.empty((len(features), count), np.float32)
-    down, across, deep = fractions[ndim - 2], fractions[ndim - 1], fractions[0]
     for channel in range(len(features)):
-        source, values = features[channel], result[channel]
+        source = features[channel]
         for i in range(count):
-            values[i] = _in_plane(source, np.uint64(cells[i]), side, down[i], across[i]) * is_inside[i]
-        for i in range(count if ndim == 3 else 0):
-            behind = _in_plane(source, np.uint64(cells[i]) + np.uint64(side * side), side, down[i], across[i])
-            values[i] += deep[i] * (behind * is_inside[i] - values[i])
-        _normalise(values)
+            value = ZERO
+            for corner in range(1 << len(ball.shape)):
+                share = corner_share(corner, parts, i, len(ball.shape))
+                value += share * source[np.uint64(cells[i]) + corner_offset(corner, ball.shape)]
+            result[channel, i] = value * is_inside[i]
+        _normalise(result[channel])
     return result
-
-
-@kernel(inline="always")
-def _in_plane(
-    source: np.ndarray, at: np.uint64, side: int, down: np.float32, across: np.float32
-) -> np.float32:
-    below = at + np.uint64(side)
-    upper = source[at] + across * (source[at + np.uint64(1)] - source[at])
-    lower = source[below] + across * (source[below + np.uint64(1)] - source[below])
-    return upper + down * (lower - upper)
 
 
 @kernel
@@ -124,10 +115,10 @@ def _linearise(
         source = fixed[channel]
         for i in range(count):
             values[channel, i] = source[np.uint64(ball.pixels[i])]
-        factor = np.float32(ball.side / 4 / np.sqrt(_dot(values[channel], values[channel]) + 1e-12))
+        factor = np.float32(ball.shape[0] / 4 / np.sqrt(_dot(values[channel], values[channel]) + 1e-12))
         _normalise(values[channel])
         for axis in range(ndim):
-            stride = ball.side ** (ndim - 1 - axis)
+            stride = ball.shape[0] ** (ndim - 1 - axis)
             for i in range(count):
                 at = ball.pixels[i]
                 slope[i] = factor * (source[np.uint64(at + stride)] - source[np.uint64(at - stride)])
@@ -194,7 +185,7 @@ def ascend(
             motion = np.zeros(pose.shape)
             for k in range(len(motions)):
                 _add(motion.ravel(), _dot(changes[k].ravel(), moved.ravel()), motions[k].ravel())
-            length = np.sqrt(_dot(motion.ravel(), motion.ravel())) * ball.side / 2
+            length = np.sqrt(_dot(motion.ravel(), motion.ravel())) * ball.shape[0] / 2
             if length < SETTLED * score:
                 break
             _add(motion.ravel(), -1 - min(1 / max(score, 1e-6), LONGEST_STEP / length), motion.ravel())

@@ -1,6 +1,6 @@
 """Which pose is taken: the plainest, unless the evidence for another beats the prior odds."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,19 +15,19 @@ class Departure(NamedTuple):
     repeats: int
     """How often a symmetric subject shows the same evidence: in a block, and in its image by the symmetry."""
 
-    def is_shown(self, z: np.ndarray) -> np.ndarray:
-        """Where the likelihood ratio, exp(z² / 2 `repeats`), beats the prior odds, `chances` (1 - π) / π.
+    def bar(self, z: np.ndarray) -> float:
+        """The z at which the likelihood ratio, exp(z² / 2 `repeats`), meets the odds `chances` (1 - π) / π.
 
         π is the share of the images that depart. It is counted up from none, so that the bar falls
         only as far as images have cleared it.
         """
-        found = np.zeros(len(z), bool)
+        found = 0
         while True:
-            odds = self.chances * (~found).sum() / (found.sum() + self.expected)
-            passed = z > np.sqrt(2 * self.repeats * np.log(max(odds, 1)))
-            if passed.sum() == found.sum():
-                return passed
-            found = passed
+            odds = self.chances * (len(z) - found) / (found + self.expected)
+            bar = float(np.sqrt(2 * self.repeats * np.log(max(odds, 1))))
+            if np.sum(z > bar) == found:
+                return bar
+            found = np.sum(z > bar)
 
 
 MOVED = Departure(expected=0.1, chances=1, repeats=1)
@@ -52,21 +52,33 @@ class Rivals(NamedTuple):
     z_mirrored: float
 
 
-def decide(images: list[Rivals], is_upright: bool = True) -> np.ndarray:
-    """The plainest pose of each image that the evidence leaves standing.
+class Bars(NamedTuple):
+    """The z that each departure must exceed."""
 
-    If the set as a whole is known not to lie upright, turns are expected; and so are reflections, if most
-    images tell one hand from the other.
-    """
-    z_mirrored = np.array([image.z_mirrored for image in images])
-    has_hand = np.median(np.abs(z_mirrored)) > CLEAR
-    turned = TURNED if is_upright else TURNED._replace(expected=len(images))
-    mirrored = MIRRORED if is_upright or not has_hand else MIRRORED._replace(expected=1)
-    is_moved = MOVED.is_shown(np.array([image.z_moved for image in images]))
-    is_turned = turned.is_shown(np.array([image.z_turned for image in images]))
-    is_mirrored = mirrored.is_shown(z_mirrored)
-    poses = np.array([image.as_given for image in images])
-    poses[is_moved] = np.array([image.upright for image in images])[is_moved]
-    poses[is_turned] = np.array([image.turned for image in images])[is_turned]
-    poses[is_mirrored] = np.array([image.mirrored for image in images])[is_mirrored]
-    return poses
+    moved: float
+    turned: float
+    mirrored: float
+
+    @classmethod
+    def for_set(cls, images: list[Rivals], is_upright: bool = True) -> Self:
+        """If the set as a whole is known not to lie upright, turns are expected.
+
+        So are reflections then, if most images tell one hand from the other.
+        """
+        z_mirrored = np.array([image.z_mirrored for image in images])
+        has_hand = np.median(np.abs(z_mirrored)) > CLEAR
+        turned = TURNED if is_upright else TURNED._replace(expected=len(images))
+        mirrored = MIRRORED if is_upright or not has_hand else MIRRORED._replace(expected=1)
+        return cls(
+            moved=MOVED.bar(np.array([image.z_moved for image in images])),
+            turned=turned.bar(np.array([image.z_turned for image in images])),
+            mirrored=mirrored.bar(z_mirrored),
+        )
+
+    def choose(self, image: Rivals) -> np.ndarray:
+        """The plainest pose that the evidence leaves standing."""
+        if image.z_mirrored > self.mirrored:
+            return image.mirrored
+        if image.z_turned > self.turned:
+            return image.turned
+        return image.upright if image.z_moved > self.moved else image.as_given

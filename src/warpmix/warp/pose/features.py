@@ -1,20 +1,12 @@
 """What the search compares: the local contrast of the intensity and of the edge strength."""
 
-from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from warpmix.warp.pose.thumbnails import (
-    SIDES,
-    Thumbnail,
-    along_axes,
-    edge_strength,
-    gaussian_rows,
-    thumbnail_of,
-    unit_nodes,
-)
+from warpmix.warp.pose.thumbnails import SIDES, Thumbnail, edge_strength, thumbnail_of
+from warpmix.warp.smoothing import along_axes, even_gaussian_rows
 
 Features = list[np.ndarray]
 """For each level from the coarsest, (channel, pixel): 0 on a plain background and where there is no data."""
@@ -47,18 +39,13 @@ def features_of(thumbnail: Thumbnail) -> Features:
     ndim = thumbnail.pixels.ndim
     channels = [thumbnail.pixels, np.sqrt(edge_strength(thumbnail)), np.ones_like(thumbnail.pixels)]
     weighted = np.stack(channels) * thumbnail.cover
+    finest = SIDES[ndim][-1]
     levels = []
     for side in SIDES[ndim]:
-        narrow = along_axes(weighted, [_blur(SIDES[ndim][-1], side, NARROW)] * ndim)
-        wide = along_axes(narrow, [_blur(side, side, WIDE)] * ndim)
+        narrow = along_axes(weighted, [even_gaussian_rows(finest, side, NARROW * finest / side)] * ndim)
+        wide = along_axes(narrow, [even_gaussian_rows(side, side, WIDE)] * ndim)
         contrast = (narrow[:-1] - narrow[-1] * wide[:-1] / (wide[-1] + 1e-6)).reshape(len(channels) - 1, -1)
         squares = np.square(contrast)
         typical = squares.sum(1, keepdims=True) / (narrow[-1].sum() + 1e-6)
         levels.append(contrast / np.sqrt(squares + typical + 1e-12))
     return levels
-
-
-@lru_cache
-def _blur(source: int, target: int, deviation: float) -> np.ndarray:
-    """From `source` pixels to `target` pixels, through a Gaussian of `deviation` of the latter."""
-    return gaussian_rows((unit_nodes(target) + 1) * source / 2 - 0.5, source, deviation * source / target)

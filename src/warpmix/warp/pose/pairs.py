@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 
 from warpmix.settings.pose import PoseLimits
 from warpmix.warp.pose.crops import windows_like
-from warpmix.warp.pose.decision import decide
+from warpmix.warp.pose.decision import Bars
 from warpmix.warp.pose.features import Specimen
 from warpmix.warp.pose.search import LOST, Search
 from warpmix.warp.pose.similarity import index_to_space, limited
@@ -61,7 +61,7 @@ def find_pose(
         }
         crops |= {score: (w, second) for score, w in windows_like(second, first, fixed, spacing, limits)}
         search = Search(*crops[max(crops)], limits) if crops else search
-    found = decide([search.rivals])[0]
+    found = Bars.for_set([search.rivals]).choose(search.rivals)
     if np.array_equal(found, search.as_given):
         return moving_to_index @ fixed_to_space
     pose = search.moving.to_space @ found @ np.linalg.inv(search.fixed.to_space)

@@ -20,22 +20,24 @@ def best_shifts(
 
     ndim = whole.ndim
     ball = ball_of(ndim, level)
+    side = SIDES[ndim][level]
     size = max(size_of(poses[0, :-1, :-1]), 1)
-    part_level = np.abs(np.log(np.array(SIDES[ndim]) * size / ball.side)).argmin()
+    part_level = int(np.abs(np.log(np.array(SIDES[ndim]) * size / side)).argmin())
     # A frame fills 0.7 of its thumbnail, so this leaves room for half of the part to hang over its edge.
-    padded = (fft.next_fast_len(round(ball.side * (0.75 + 0.7 / size)), real=True),) * ndim
-    padded = max(padded, (ball.side,) * ndim)
+    padded = (max(fft.next_fast_len(round(side * (0.75 + 0.7 / size)), real=True), side),) * ndim
     axes = tuple(range(-ndim, 0))
 
-    def spectra(features: np.ndarray, poses: np.ndarray) -> np.ndarray:
-        values = np.zeros((len(poses), len(features), ball.side**ndim), np.float32)
-        values[..., ball.pixels] = [sample(features, pose, ball) for pose in poses]
-        return fft.rfftn(values.reshape(*values.shape[:2], *(ball.side,) * ndim), padded, axes)
+    def spectra(specimen: Specimen, own_level: int, poses: np.ndarray) -> np.ndarray:
+        features = specimen.features[own_level]
+        reader = ball._replace(shape=ball_of(ndim, own_level).shape)
+        values = np.zeros((len(poses), len(features), side**ndim), np.float32)
+        values[..., ball.pixels] = [sample(features, pose, reader) for pose in poses]
+        return fft.rfftn(values.reshape(*values.shape[:2], *ball.shape), padded, axes)
 
-    target = spectra(whole.features[level], np.eye(ndim + 1)[None]).conj()
-    correlations = fft.irfftn(spectra(part.features[part_level], poses) * target, padded, axes)
+    target = spectra(whole, level, np.eye(ndim + 1)[None]).conj()
+    correlations = fft.irfftn(spectra(part, part_level, poses) * target, padded, axes)
     scores = (np.abs(correlations[:, 0]) + correlations[:, 1]).reshape(len(poses), -1) / 2
     peaks = np.transpose(np.unravel_index(scores.argmax(1), padded))
     pixels = (peaks + padded[0] // 2) % padded[0] - padded[0] // 2
-    shifts = homogeneous(np.tile(np.eye(ndim), (len(poses), 1, 1)), pixels * 2 / ball.side)
+    shifts = homogeneous(np.tile(np.eye(ndim), (len(poses), 1, 1)), pixels * 2 / side)
     return poses @ shifts, scores.max(1)

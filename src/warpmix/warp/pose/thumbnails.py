@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from warpmix.warp.pose.similarity import homogeneous
+from warpmix.warp.smoothing import along_axes, gaussian_rows
 
 SIDES = {2: (16, 32, 64), 3: (10, 20, 40)}
 """The levels of the search in each dimension. The last is the side of a thumbnail."""
@@ -20,7 +21,7 @@ class Thumbnail(NamedTuple):
     """A cube of an image. Its unit coordinates u in [-1, 1] lie at `centre` + `reach` · u in space."""
 
     pixels: np.ndarray
-    """Intensities less their mean, and 0 where there is no data."""
+    """Intensities, within ±1, and 0 where there is no data."""
     cover: np.ndarray
     """The share of each pixel that holds data."""
     centre: np.ndarray
@@ -84,21 +85,3 @@ def edge_strength(thumbnail: Thumbnail) -> np.ndarray:
 def unit_nodes(side: int) -> np.ndarray:
     """The centres of `side` pixels that tile [-1, 1]."""
     return (2 * np.arange(side) + 1) / side - 1
-
-
-def gaussian_rows(positions: np.ndarray, size: int, deviation: float) -> np.ndarray:
-    """The matrix that takes Gaussian means of `size` samples about each of `positions`."""
-    distances = (np.arange(size, dtype=np.float32) - positions[:, None].astype(np.float32)) / np.float32(
-        deviation
-    )
-    # The tail is cut, since products with denormal numbers are slow.
-    rows = np.maximum(np.exp(-0.5 * np.minimum(np.square(distances), 20)) - np.float32(1e-4), 0)
-    return rows / np.maximum(rows.sum(1, keepdims=True), np.float32(1e-9))
-
-
-def along_axes(array: np.ndarray, matrices: list[np.ndarray]) -> np.ndarray:
-    """Multiply each of the last axes of `array` by its matrix."""
-    for axis, matrix in enumerate(matrices[:-1], array.ndim - len(matrices)):
-        product = matrix @ array.reshape(*array.shape[: axis + 1], -1)
-        array = product.reshape(*product.shape[:-1], *array.shape[axis + 1 :])
-    return (array.reshape(-1, array.shape[-1]) @ matrices[-1].T).reshape(*array.shape[:-1], -1)

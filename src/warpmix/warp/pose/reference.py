@@ -1,0 +1,112 @@
+"""What a set of specimens shows of how its subject lies, and a reference on which to lay any other."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from warpmix.settings.pose import PoseLimits
+from warpmix.warp.pose.consensus import Consensus, mean_placement
+from warpmix.warp.pose.decision import CLEAR, Bars, Rivals
+from warpmix.warp.pose.features import Specimen
+from warpmix.warp.pose.search import Search, by_score
+
+MEMBERS = 48
+"""Enough specimens to make a reference."""
+PROBES = 4
+"""The pairs that are searched to tell whether a set lies upright."""
+SUSPECT = 0.2
+"""In a set that lies upright, the share of the images, those that fit worst, that are searched widely."""
+SEEDS = 3
+SAMPLE = 12
+"""The specimens that are laid on each seed, to choose the seed on which they agree best."""
+
+
+class Reference(NamedTuple):
+    """The mean features of a set under its poses."""
+
+    mean: Specimen
+    limits: PoseLimits
+    is_upright: bool
+    """False if the set as a whole fits far better when it is turned or mirrored."""
+    poor: float
+    """A specimen whose upright score is no higher is searched widely."""
+    members: list[Rivals]
+    """The poses of the specimens that made it."""
+
+    def rivals_of(self, specimen: Specimen) -> Rivals:
+        search = Search(self.mean, specimen, self.limits)
+        search.widely = search.upright.score <= self.poor
+        return search.rivals
+
+
+def reference_of(members: list[Specimen], limits: PoseLimits) -> Reference:
+    """Lay `members` on each other upright; and again at any angle, if anything hints that they lie so."""
+    if len(members) == 1:
+        rivals = Search(members[0], members[0], limits, widely=False).rivals
+        return Reference(members[0], limits, is_upright=True, poor=np.inf, members=[rivals])
+    frames = np.array([member.to_space for member in members])
+    consensus = Consensus(members, np.linalg.solve(frames, mean_placement(frames)))
+    consensus = Consensus(members, [search.upright.pose for search in _searches(consensus, limits)])
+
+    searches = _searches(consensus, limits)
+    scores = np.array([search.upright.score for search in searches])
+    poor = float(np.quantile(scores, SUSPECT))
+    for search in searches:
+        search.widely = search.upright.score <= poor
+    rivals = [search.rivals for search in searches]
+    is_hinted = any(member.z_turned > CLEAR for member in rivals)
+    if not is_hinted and not _pairs_hint_at_turns(consensus, int(scores.argmax()), limits):
+        return Reference(consensus.mean, limits, is_upright=True, poor=poor, members=rivals)
+
+    free = _free_consensus(members, np.argsort(-scores), limits)
+    rivals = _rivals(free, limits)
+    free_scores = np.array([member.score for member in rivals])
+    # Some gain comes of the freedom alone. It must exceed the usual difference between two specimens.
+    gains = free_scores - scores
+    if gains.mean() > 2**0.5 * min(gains.std(), free_scores.std()):
+        return Reference(free.mean, limits, is_upright=False, poor=np.inf, members=rivals)
+    return Reference(consensus.mean, limits, is_upright=True, poor=np.inf, members=_rivals(consensus, limits))
+
+
+def _searches(consensus: Consensus, limits: PoseLimits) -> list[Search]:
+    return [Search(consensus.without(i), member, limits) for i, member in enumerate(consensus.members)]
+
+
+def _rivals(consensus: Consensus, limits: PoseLimits) -> list[Rivals]:
+    return [search.rivals for search in _searches(consensus, limits)]
+
+
+def _pairs_hint_at_turns(consensus: Consensus, typical: int, limits: PoseLimits) -> bool:
+    """Whether some members fit the `typical` one better in another pose than the consensus gives them.
+
+    The consensus itself cannot tell: that of a half mirrored set is symmetric.
+    """
+    searches = [Search(consensus.members[typical], other, limits) for other in consensus.members]
+    implied = consensus.poses @ np.linalg.inv(consensus.poses[typical])
+    fits = [search.judge.fit(pose) for search, pose in zip(searches, implied, strict=True)]
+    worse_half = np.argsort([fit.score for fit in fits])[: (len(fits) + 1) // 2]
+    for index in worse_half[:: -(-len(worse_half) // PROBES)]:
+        search = searches[index]
+        holder = max(fits[index], search.climb(implied[index, None]), key=by_score)
+        if search.judge.evidence(search.best, holder) > CLEAR:
+            return True
+    return False
+
+
+def _free_consensus(members: list[Specimen], order: np.ndarray, limits: PoseLimits) -> Consensus:
+    """The consensus of members that lie anyhow. `order` has the most typical first.
+
+    Each first takes its best pose, however thin the evidence, so that a subject with a hand shows it.
+    Then those for which the evidence is too thin go back.
+    """
+    sample = [members[i] for i in order[:: -(-len(members) // SAMPLE)]]
+    trials = [_laid_on(seed, sample, limits) for seed in sample[:SEEDS]]
+    consensus = _laid_on(max(trials, key=lambda trial: trial.coherence).mean, members, limits)
+    consensus = Consensus(members, [search.best.pose for search in _searches(consensus, limits)])
+    rivals = _rivals(consensus, limits)
+    bars = Bars.for_set(rivals, is_upright=False)
+    return Consensus(members, [bars.choose(member) for member in rivals])
+
+
+def _laid_on(reference: Specimen, members: list[Specimen], limits: PoseLimits) -> Consensus:
+    return Consensus(members, [Search(reference, member, limits).best.pose for member in members])
