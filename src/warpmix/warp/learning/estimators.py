@@ -241,7 +241,7 @@ class WarpClassifier(ClassifierMixin, _OnImages):
     @available_if(_is_default)
     @serial_blas()
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Probabilities (image, class) in the order of `classes_`; even ones for an image that `is_unknown`."""
+        """Probabilities (image, class) in the order of `classes_`; all equal if it `is_unknown`."""
         images = fill_gaps(self._thumbnails(X))
         return self.rule_.verdict(images).probabilities
 

@@ -61,7 +61,7 @@ class Orientation:
         return all(group.reference.is_upright for group in self.groups)
 
     def apply(self, images: np.ndarray) -> np.ndarray:
-        """The thumbnails in the common frame. Their edges go on, so that the corners do not show the angle."""
+        """The thumbnails in the common frame. Their edges go on, so that no corner shows the angle."""
         return np.stack(map_threads(self._laid, images))
 
     def _laid(self, image: np.ndarray) -> np.ndarray:
@@ -89,7 +89,7 @@ def classmates_lie_anyhow(images: np.ndarray, classes: np.ndarray, limits: PoseL
 
 
 def _laid_alike(references: list[Reference]) -> list[Group]:
-    """Turn each reference as the earlier one that it is most like, so that to confuse the two does no harm."""
+    """Turn each reference as the earlier one that it is most like, so that confusing them does no harm."""
     groups = [Group(references[0], np.eye(references[0].mean.ndim + 1))]
     for reference in references[1:]:
         fits = [(Search(g.reference.mean, reference.mean, reference.limits).best, g.turn) for g in groups]

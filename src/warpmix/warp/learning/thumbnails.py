@@ -1,6 +1,6 @@
 """Images at the modest size at which they are clustered and classified.
 
-Thumbnails are (image, channel, [z,] y, x), with square pixels. Their first channel is the one that is matched.
+Thumbnails are (image, channel, [z,] y, x), with square pixels. The first channel is the matched one.
 """
 
 from collections.abc import Callable

@@ -39,9 +39,10 @@ def thumbnail_of(image: np.ndarray, spacing: ArrayLike) -> Thumbnail:
     frame = cut(image, steps, np.zeros(image.ndim), (steps * image.shape).max() / 2)
     edges = edge_strength(frame)
     # Edges count by their presence, not their contrast; those under the RMS are taken for noise.
-    weights = np.maximum(1 - np.sqrt(np.square(edges).sum() / frame.cover.sum()) / (edges + 1e-30), 0)
-    if not weights.any() or not edges.any():
+    noise = np.sqrt(np.square(edges).sum() / max(frame.cover.sum(), 1))
+    if edges.max() <= noise:
         return frame
+    weights = 1 - noise / np.maximum(edges, noise)
     axes = range(image.ndim)
     shares = np.array([weights.sum(tuple(set(axes) - {axis})) for axis in axes]) / weights.sum()
     nodes = unit_nodes(len(weights))
