@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from warpmix.digests import PACKAGE, WORKFLOW
 from warpmix.errors import PREFIX
@@ -38,11 +39,23 @@ def compile_kernels(kinds: Iterable[str]) -> None:
 
 def preparations(kinds: Iterable[str]) -> Iterator[Callable[[], object]]:
     """What the worker does while no job waits, in the order in which the jobs need it."""
+    yield _store_a_result
     for kind in kinds:
         scripts = (WORKFLOW / "scripts" / f"{name}.py" for name in _SCRIPTS[kind])
         read, fit, export, draw = (partial(runpy.run_path, str(script)) for script in scripts)
         yield from (read, fit, partial(_load_kernels, kind), export, draw)
     yield _draw_a_figure
+
+
+def _store_a_result() -> None:
+    """xarray's first file makes it look for its backends."""
+    import xarray as xr
+
+    from warpmix.io.results import open_result, write_result
+
+    with TemporaryDirectory() as folder:
+        write_result(xr.Dataset(coords={"file": ["first"]}), Path(folder, "first.nc"))
+        open_result(Path(folder, "first.nc")).close()
 
 
 def _load_kernels(kind: str) -> None:
@@ -52,8 +65,6 @@ def _load_kernels(kind: str) -> None:
 
 def _draw_a_figure() -> None:
     """The first figure of a process loads the fonts and the backends, and its first page the templates."""
-    from tempfile import TemporaryDirectory
-
     from warpmix.plots.pages.html import compile_templates
     from warpmix.plots.style import new_figure, save_figure
 

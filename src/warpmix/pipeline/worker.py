@@ -71,6 +71,7 @@ def _serve(listener: socket.socket, kinds: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Nobody waits for the jobs: they answer on their sockets.
     gc.disable()  # Importing makes many objects and no garbage.
+    sys.modules["dask"] = None  # type: ignore[assignment]  # If installed, xarray would load it for nothing.
     pending = list(preparations(kinds))
     while True:
         ready = select.select([sys.stdin, listener], [], [], 0 if pending else None)[0]
@@ -101,6 +102,7 @@ def _fork(connection: socket.socket) -> None:
             threading.Thread(target=_end_with, args=(connection,), daemon=True).start()
             os.environ["OMP_NUM_THREADS"] = threads.decode()
             os.chdir(order["directory"])
+            del sys.modules["dask"]  # Some readers use it.
             gc.enable()
             connection.sendall(f"{run_job(order)}\n".encode(errors="replace"))
         finally:
