@@ -9,6 +9,7 @@ dependencies:
       - charset-normalizer==3.5.3
       - ftir-omnic-map-reader==1.1.0
       - h5py==3.16.0
+      - hdf5plugin==7.1.0
       - imagecodecs==2026.3.6
       - jinja2==3.1.6
       - llvmlite==0.50.0
@@ -24,14 +25,19 @@ dependencies:
       - platformdirs==4.16.0
       - pybaselines==1.2.1
       - pydantic==2.14.4
+      - pyimzml==1.5.5
       - pywavelets==1.9.0
       - pyyaml==6.0.5
+      - rasterio==1.4.4
       - renishaw-wdf==1.4.0
+      - rosettasciio==0.16.0
       - scikit-image==0.26.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
+      - simpleitk==2.6.0
       - snakemake==9.27.2
       - tensorly==0.10.0
       - threadpoolctl==3.8.0
       - tifffile==2026.3.3
+      - tqdm==4.70.2
       - xarray==2026.9.0

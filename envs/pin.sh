@@ -2,7 +2,8 @@
 # Rewrite requirements.txt and conda.yaml from pyproject.toml. Needs uv; pass --upgrade for newer versions.
 set -eu
 cd "$(dirname "$0")"
-plain="--quiet --no-header --no-annotate --python-version 3.11 --extra examples --extra vendors"
+extras="--extra examples --extra vendors --extra volumes --extra geo --extra microscopy"
+plain="--quiet --no-header --no-annotate --python-version 3.11 $extras"
 uv pip compile ../pyproject.toml $plain --extra dev --output-file requirements.txt "$@"
 {
     echo "# For --sdm conda; written by pin.sh. Jobs import warpmix itself from the installation that runs them."
