@@ -7,7 +7,7 @@ import xarray as xr
 
 from warpmix.errors import InputError
 from warpmix.lazy import row_blocks
-from warpmix.mixture.describe.variables import variable
+from warpmix.mixture.describe.variables import georeferencing, variable
 from warpmix.mixture.preprocess.chain import STATE
 from warpmix.mixture.preprocess.spectral_axis import band_widths, bands_in_window
 from warpmix.parallel import serial_blas
@@ -48,7 +48,7 @@ def integrate_bands(preprocessed: xr.Dataset, images: Mapping[str, BandImage]) -
         "x": preprocessed["x"].variable,
     }
     stack = variable("band_image y x", sums[0], "Integral of a band, or ratio of two")
-    return xr.Dataset({"band_images": stack}, coords, {"title": "Band images"})
+    return xr.Dataset({"band_images": stack}, coords, {"title": "Band images"} | georeferencing(preprocessed))
 
 
 def _weights(axis: np.ndarray, window: tuple[float, float], baseline: str, what: str) -> np.ndarray:

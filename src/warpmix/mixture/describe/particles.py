@@ -1,11 +1,13 @@
 """Particles: the connected regions of each class, measured in physical units."""
 
+from collections.abc import Callable
+
 import numpy as np
 import xarray as xr
 from scipy import ndimage
 
 from warpmix.mixture.describe.editing import class_names
-from warpmix.mixture.describe.variables import PixelSize, pixel_size, variable
+from warpmix.mixture.describe.variables import PixelSize, georeferencing, pixel_size, variable
 from warpmix.settings.study import Particles
 
 # Calipers are turned in steps of 2°, which leaves a length at most 0.02% short.
@@ -46,6 +48,11 @@ def measure_particles(segmentation: xr.Dataset, settings: Particles) -> xr.Datas
     x = segmentation["x"]
     area = pixels * pixel.area
     n_classes = segmentation.sizes["class"]
+    by_class = np.split(np.arange(len(order)), np.searchsorted(classes, np.arange(2, n_classes + 1)))
+
+    def summary(function: Callable, values: np.ndarray) -> np.ndarray:
+        return np.array([function(values[rows]) if rows.size else np.nan for rows in by_class])
+
     measures = {
         "particle_class": variable("particle", classes, "Class"),
         "pixels": variable("particle", pixels, "Number of pixels"),
@@ -61,6 +68,10 @@ def measure_particles(segmentation: xr.Dataset, settings: Particles) -> xr.Datas
         ),
         "on_edge": variable("particle", np.isin(numbers[order], frame), "Touches the edge of the map"),
         "count": variable("class", np.bincount(classes, minlength=n_classes + 1)[1:], "Number of particles"),
+        "total_area": variable("class", np.nan_to_num(summary(np.sum, area)), "Area", pixel.area_units),
+        "median_area": variable("class", summary(np.median, area), "Median area", pixel.area_units),
+        "median_length": variable("class", summary(np.median, length), "Median length", pixel.units),
+        "largest_length": variable("class", summary(np.max, length), "Largest length", pixel.units),
         "particle_map": variable("y x", regions, "Particle; 0 where there is none"),
     }
     coords = {
@@ -70,7 +81,8 @@ def measure_particles(segmentation: xr.Dataset, settings: Particles) -> xr.Datas
         "y": y.variable,
         "x": x.variable,
     }
-    return xr.Dataset(measures, coords, {"title": "Particles", "least_pixels": settings.least_pixels})
+    attrs = {"title": "Particles", "least_pixels": settings.least_pixels}
+    return xr.Dataset(measures, coords, attrs | georeferencing(segmentation))
 
 
 def _feret_diameters(regions: np.ndarray, pixel: PixelSize) -> tuple[np.ndarray, np.ndarray]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from warpmix.errors import InputError
 from warpmix.lazy import BLOCK_VALUES, lazy_variable, row_blocks
+from warpmix.mixture.describe.variables import georeferencing
 from warpmix.mixture.preprocess.alignment import find_shift, main_shapes, shift_note
 from warpmix.mixture.preprocess.chain import STATE, Chain, learned_from, settings_from
 from warpmix.mixture.preprocess.spectral_axis import band_picker, bands_in_ranges, counts_bands, resampler
@@ -169,7 +170,7 @@ def _run(
             "x": cube["x"].variable,
             "band": ("band", pipeline.axis, cube["band"].attrs),
         },
-        {"title": "Preprocessed spectra", "notes": "\n".join(notes + pipeline.notes)},
+        {"title": "Preprocessed spectra", "notes": "\n".join(notes + pipeline.notes)} | georeferencing(cube),
     )
 
 

@@ -6,6 +6,7 @@ from scipy.linalg import orth
 
 from warpmix.errors import InputError
 from warpmix.lazy import row_blocks
+from warpmix.mixture.describe.variables import georeferencing
 from warpmix.mixture.preprocess.chain import STATE, preprocess_spectra
 from warpmix.mixture.preprocess.corrections import normalise
 from warpmix.mixture.preprocess.other_spectra import as_spectra, refuse_holes
@@ -111,7 +112,7 @@ def apply_unmixing(preprocessed: xr.Dataset, model: xr.Dataset) -> xr.Dataset:
     kept = model[["endmembers", "brightness_mean", "brightness_weight"]]
     result = kept.assign(maps | dict(preprocessing_state(preprocessed).variables))
     result = result.assign_coords(y=preprocessed["y"].variable, x=preprocessed["x"].variable)
-    return result.assign_attrs(notes=preprocessed.attrs.get("notes", ""))
+    return result.assign_attrs(georeferencing(preprocessed), notes=preprocessed.attrs.get("notes", ""))
 
 
 def find_endmembers(
