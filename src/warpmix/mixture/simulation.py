@@ -59,7 +59,7 @@ def varnish(scans: int, seed: int = 0) -> xr.Dataset:
     amounts *= rng.lognormal(0, 0.05, amounts.shape) * rng.lognormal(0, 0.04, (*SHAPE, 1))
     slope = np.linspace(1, 0, len(WAVENUMBERS))
     baseline = rng.normal(0.04, 0.005, (*SHAPE, 2)) @ np.array([np.ones_like(slope), slope])
-    clean = amounts @ np.array([_spectrum(bands) for bands in SUBSTANCES.values()]) + baseline
+    clean = amounts @ np.array([band_spectrum(bands) for bands in SUBSTANCES.values()]) + baseline
     noise = np.random.default_rng([seed, scans]).standard_normal(clean.shape, np.float32)
     cube = (clean + NOISE_OF_ONE_SCAN / np.sqrt(scans) * noise).astype(np.float32)
     names = ", ".join(f"{label} {name}" for label, name in enumerate(LAYERS, 1))
@@ -88,7 +88,7 @@ def _layers(rng: np.random.Generator) -> np.ndarray:
     return 1 + (height > np.array(tops)).sum(axis=0, dtype=np.int16)
 
 
-def _spectrum(bands: list[tuple[int, int, float]]) -> np.ndarray:
+def band_spectrum(bands: list[tuple[int, int, float]]) -> np.ndarray:
     """A sum of pseudo-Voigt bands, 30% Lorentzian."""
     position, width, height = np.array(bands).T[..., None]
     distance = (2 * (WAVENUMBERS - position) / width) ** 2
