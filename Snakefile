@@ -7,6 +7,8 @@ include: "workflow/rules/common.smk"
 include: "workflow/rules/images.smk"
 include: "workflow/rules/measurements.smk"
 include: "workflow/rules/cubes.smk"
+include: "workflow/rules/analyses.smk"
+include: "workflow/rules/samples.smk"
 include: "workflow/rules/experiments.smk"
 include: "workflow/rules/report.smk"
 

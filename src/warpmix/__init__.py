@@ -21,6 +21,13 @@ _HOMES = {
     "SpatialMixture": "mixture.estimator",
     "segment": "mixture.segmentation",
     "apply_model": "mixture.segmentation",
+    "read_spectra": "io.read.spectra",
+    "segment_samples": "api.study",
+    "compare_samples": "api.study",
+    "unmix": "api.study",
+    "identify": "api.study",
+    "find_particles": "api.study",
+    "band_images": "api.study",
 }
 __all__ = list(_HOMES)
 

@@ -52,8 +52,21 @@ def dataset_of(options: argparse.Namespace) -> dict[str, Any]:
     for setting in options.set:
         dataset = merged(dataset, setting)
     source = dataset.get("images", dataset.get("cube"))
-    dataset = {"name": name_after(os.path.abspath(source) if Path(source).exists() else source), **dataset}  # noqa: PTH100
+    if isinstance(source, list) and len(source) == 1:
+        source = dataset["cube"] = source[0]
+    dataset = {"name": name_after(_namesake(source)), **dataset}
     return with_absolute_sources(dataset, parse_dataset(dataset).model_dump())
+
+
+def _namesake(source: str | list[str]) -> str:
+    """What the results are named after: the source, or the folder that holds many."""
+    first = source if isinstance(source, str) else source[0]
+    if first.startswith("example:"):
+        return first if isinstance(source, str) else "samples"
+    if isinstance(source, list):
+        return os.path.commonpath([os.path.dirname(os.path.abspath(each)) for each in source])  # noqa: PTH100, PTH120
+    path = Path(os.path.abspath(source))  # noqa: PTH100 (a link keeps its own name)
+    return str(next(each for each in (path, *path.parents) if each.exists()))
 
 
 def _cores(text: str) -> int:
@@ -109,7 +122,10 @@ def _parser() -> argparse.ArgumentParser:
 
     segment = command("segment", "Map the materials of a hyperspectral cube.")
     segment.add_argument(
-        "cube", metavar="FILE", help="ENVI, NetCDF, HDF5, MATLAB, TIFF, text or a vendor's file"
+        "cube",
+        nargs="+",
+        metavar="FILE",
+        help="ENVI, NetCDF, HDF5, MATLAB, TIFF, text or a vendor's file; several, or a folder, share classes",
     )
     _add_common_options(segment)
     segment.add_argument(
@@ -120,6 +136,18 @@ def _parser() -> argparse.ArgumentParser:
     )
     segment.add_argument("--reference", metavar="FILE", help="true labels to score the map against")
     segment.add_argument("--apply-to", nargs="+", metavar="FILE", help="other cubes to label alike")
+    segment.add_argument("--class-names", nargs="+", metavar="NAME", help="in order; equal names merge")
+    segment.add_argument(
+        "--unmix",
+        dest="unmixing",
+        nargs="?",
+        const=True,
+        type=lambda text: int(text) if text.isdecimal() else text,
+        metavar="N|FILE",
+        help="also find pure spectra and their abundances: how many, or a file of them (default: chosen)",
+    )
+    segment.add_argument("--library", metavar="FILE", help="spectra to identify classes and components by")
+    segment.add_argument("--particles", action="store_const", const=True, help="measure connected regions")
 
     run = command(
         "run",

@@ -4,14 +4,15 @@ from warpmix.pipeline.records.ledger import Ledger
 
 
 def report_of(dataset, output="page"):
-    maker = {"images": "report_images", "cube": "report_cube"}[dataset.kind]
-    return made_by(maker, output, name=dataset.name)
+    return made_by(f"report_{kind_of(dataset)}", output, name=dataset.name)
 
 
 def wanted(dataset):
     """The page, and what is built although no page needs it. What none of these needs is removed."""
     yield report_of(dataset)
-    if dataset.kind == "cube":
+    if kind_of(dataset) == "samples":
+        yield from wanted_of_samples(dataset)
+    elif dataset.kind == "cube":
         yield made_by("export_segmentation", "labels", name=dataset.name)
     else:
         yield made_by("export_images", name=dataset.name)

@@ -76,6 +76,11 @@ def source_megabytes(wildcards, input):
     return megabytes(origin(wildcards))
 
 
+def kind_of(dataset):
+    """`images`, `cube` or `samples`."""
+    return "samples" if dataset.kind == "cube" and dataset.is_study else dataset.kind
+
+
 def names_of(kind):
-    names = [name for name, dataset in DATASETS.items() if dataset.kind == kind]
+    names = [name for name, dataset in DATASETS.items() if kind_of(dataset) == kind]
     return "|".join(map(re.escape, names)) or "(?!)"

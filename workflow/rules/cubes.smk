@@ -31,7 +31,7 @@ rule ingest_cube:
 rule preprocess_cube:
     """Mark missing data, and run the preprocessing steps."""
     input:
-        keyed("preprocess_cube", cube=made_by("ingest_cube")),
+        keyed("preprocess_cube", cube=cube_to_fit),
     output:
         result="<results>/{name}/preprocessed.nc",
     log:
@@ -43,7 +43,7 @@ rule preprocess_cube:
         mem_mb=memory(per_mb=1, most=3000),
         runtime=minutes(per_gb=30),
     params:
-        settings=settings_for("preprocessing", "mask"),
+        settings=settings_of_fit("preprocessing", "mask"),
         command=command,
     shell:
         "{params.command}"
@@ -168,7 +168,7 @@ rule export_segmentation:
 rule apply_model:
     """Label another cube with this one's preprocessing and classes."""
     input:
-        keyed("apply_model", segmentation=made_by("describe_classes")),
+        keyed("apply_model", segmentation=model_of),
     output:
         result="<results>/{name}/applied/{other}/segmentation.nc",
     log:

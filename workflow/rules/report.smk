@@ -43,7 +43,15 @@ rule report_images:
 rule report_cube:
     """Draw the figures and the page of a cube."""
     input:
-        keyed("report_cube", segmentation=made_by("describe_classes"), others=other_maps),
+        keyed(
+            "report_cube",
+            segmentation=made_by("describe_classes"),
+            others=other_maps,
+            unmixing=when("unmixing", made_by("unmix_cube")),
+            identification=when("library", made_by("identify_spectra")),
+            particles=when("particles", made_by("measure_particles")),
+            band_images=when("band_images", made_by("integrate_bands")),
+        ),
     output:
         page=report("<results>/{name}/report.html", caption="../captions/page.rst", category="{name}"),
         summary="<results>/{name}/summary.json",
@@ -57,6 +65,33 @@ rule report_cube:
     resources:
         mem_mb=memory(per_mb=5),
         runtime=minutes(per_gb=20),
+    params:
+        settings=settings_for(),
+        source_names=source_names,
+        origin=origin,
+        discard=no_longer_wanted,
+        command=command,
+    shell:
+        "{params.command}"
+
+
+rule report_samples:
+    """Draw the figures and the page of many samples."""
+    input:
+        keyed("report_samples", study=made_by("summarise_samples"), model=made_by("describe_pool"), segmentations=each_sample("label_sample"), unmixing=when("unmixing", made_by("unmix_pool")), identification=when("library", made_by("identify_spectra"))),
+    output:
+        page=report("<results>/{name}/report.html", caption="../captions/page.rst", category="{name}"),
+        summary="<results>/{name}/summary.json",
+    log:
+        "<results>/{name}/logs/report_samples.log",
+    wildcard_constraints:
+        name=names_of("samples"),
+    conda:
+        CONDA
+    threads: 1
+    resources:
+        mem_mb=memory(least=2000),
+        runtime=minutes(per_gb=1),
     params:
         settings=settings_for(),
         source_names=source_names,

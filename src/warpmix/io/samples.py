@@ -53,6 +53,11 @@ def for_sample(value: Any, name: str, names: Iterable[str], key: str) -> Any:
     return value.get(name)
 
 
+def pool_shares(n_samples: int) -> int:
+    """The number of samples, up to a power of two, so that one more seldom changes the others' excerpts."""
+    return 1 << (n_samples - 1).bit_length()
+
+
 def _twin(names: list[str]) -> str | None:
     """Case does not tell folders apart on every file system."""
     counts = Counter(name.casefold() for name in names)

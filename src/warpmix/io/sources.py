@@ -1,5 +1,6 @@
 """Which format a path holds, and which files belong to it. Quick, since it runs before any job."""
 
+import glob
 import os
 import re
 from collections.abc import Iterator
@@ -7,10 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from warpmix.errors import InputError
+from warpmix.settings.paths import names_many
 
 EXAMPLE = "example:"
 EXAMPLE_IMAGES = ("digits", "faces", "phantom", "camera")
-EXAMPLE_CUBES = ("indian_pines", "varnish_64", "varnish_8", "varnish_1")
+EXAMPLE_SECTIONS = ("section_1", "section_2", "section_3", "section_4")
+EXAMPLE_CUBES = ("indian_pines", "varnish_64", "varnish_8", "varnish_1", *EXAMPLE_SECTIONS)
+EXAMPLE_LIBRARY = "substances"
 
 _PLUGINS = {
     "bruker": ".bcf",
@@ -85,8 +89,10 @@ def existing(source: str | Path) -> Path:
 
 def source_files(source: str | Path) -> list[Path]:
     """Every file that reading `source` depends on."""
-    if example_name(source, EXAMPLE_IMAGES + EXAMPLE_CUBES):
+    if example_name(source, (*EXAMPLE_IMAGES, *EXAMPLE_CUBES, "sections", EXAMPLE_LIBRARY)):
         return []
+    if names_many(str(source)) and not _holds_images(Path(source).expanduser()):
+        return [part for file in cube_files(source) for part in source_files(file)]
     path = existing(source)
     if path.is_dir():
         return [part for file in image_files(path) for part in (file, *_parts(file))]
@@ -133,6 +139,27 @@ def image_files(folder: Path) -> list[Path]:
             f"{folder} holds no image; give a folder of PNG, JPEG, TIFF, NIfTI, NRRD or DICOM files"
         )
     return files
+
+
+def cube_files(source: str | Path) -> list[Path]:
+    """The cubes in a folder, or those that match a pattern, in natural order. Of a set of files, one."""
+    path = Path(source).expanduser()
+    found = path.iterdir() if path.is_dir() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    files = [file for file in found if file.is_file() and not file.name.startswith(".")]
+    files = [file for file in files if format_of(file) not in (None, "picture")]
+    cubes = []
+    claimed: set[Path] = set()
+    # Headers claim their data first. Any other file of a header's name, such as ENVI's .sta, is no cube.
+    for file in sorted(
+        files, key=lambda file: (format_of(file) in ("envi", "text"), _suffix(file) != ".hdr")
+    ):
+        is_stray = format_of(file) == "envi" and _suffix(file) != ".hdr" and _envi_header(file) in claimed
+        if file not in claimed and not is_stray:
+            cubes.append(file)
+            claimed.update(source_files(file))
+    if not cubes:
+        raise InputError(f"there is no cube in {path}; check the path, which starts from {Path.cwd()}")
+    return sorted(cubes, key=lambda file: [natural_key(part) for part in file.parts])
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:
@@ -242,6 +269,10 @@ def _is_bare_dicom(path: Path) -> bool:
     """Scanners name files `IM0001` or by a dotted number. Such a file says DICM after 128 bytes."""
     is_unnamed = re.fullmatch(r"(\.\d+)?", path.suffix) and path.name.upper() != "DICOMDIR"
     return bool(is_unnamed) and _first_bytes(path, 132)[128:] == b"DICM"
+
+
+def _holds_images(path: Path) -> bool:
+    return path.is_dir() and any(_images_below(path, set()))
 
 
 def _suffix(path: Path) -> str:

@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from warpmix.errors import InputError
+from warpmix.mixture.describe.editing import repeat_edits
 from warpmix.mixture.describe.interpretation import describe_classes
 from warpmix.mixture.describe.variables import georeferencing
 from warpmix.mixture.model.expectation import Pixels
@@ -19,6 +20,7 @@ from warpmix.mixture.select.selection import select_model
 from warpmix.mixture.select.sweep import model_for, sweep_block
 from warpmix.parallel import serial_blas
 from warpmix.settings.cubes import CubeSettings, Sweep, swept_counts
+from warpmix.settings.study import ClassEdits
 
 DIMS = ("y", "x", "band")
 
@@ -41,13 +43,14 @@ def segment(
     `reduction`, `sweep` and `selection`.
     """
     given = {} if n_classes is None else {"n_classes": n_classes}
+    edits = ClassEdits.parse({key: sections.pop(key) for key in ClassEdits.model_fields if key in sections})
     settings = CubeSettings.parse({"method": method, "seed": random_state} | given | sections)
-    cube = _as_cube(cube)
+    cube = as_cube(cube)
     preprocessed = preprocess(cube, settings.preprocessing, mask)
     features = reduce_cube(preprocessed, settings.reduction, settings.seed)
     block = sweep_block(features, swept_counts(settings.n_classes), settings.sweep, settings.seed)
     selection = select_model(features, [block], settings.n_classes, settings.sweep, settings.selection)
-    return describe_classes(cube, preprocessed, selection, reference)
+    return describe_classes(cube, preprocessed, selection, reference, edits)
 
 
 @serial_blas()
@@ -58,8 +61,13 @@ def apply_model(segmentation: xr.Dataset, cube: ArrayLike, *, mask: ArrayLike | 
     """
     if "gaussian_mean" not in segmentation:
         raise InputError("the model must be a result of `segment`, or an opened segmentation.nc")
-    cube, settings = _as_cube(cube), Sweep.parse(json.loads(segmentation.attrs["sweep_settings"]))
-    preprocessed = apply_preprocessing(cube, segmentation, mask)
+    return label_preprocessed(segmentation, apply_preprocessing(as_cube(cube), segmentation, mask))
+
+
+@serial_blas()
+def label_preprocessed(segmentation: xr.Dataset, preprocessed: xr.Dataset) -> xr.Dataset:
+    """`apply_model`, for spectra that have been through the model's preprocessing."""
+    settings = Sweep.parse(json.loads(segmentation.attrs["sweep_settings"]))
     features = apply_reduction(preprocessed, segmentation)
     gaussians = Gaussians(
         segmentation["gaussian_mean"].values, *np.linalg.eigh(segmentation["gaussian_covariance"].values)
@@ -68,15 +76,16 @@ def apply_model(segmentation: xr.Dataset, cube: ArrayLike, *, mask: ArrayLike | 
     model = model_for(pixels, segmentation.attrs["structure"], penalty, settings)
     fit = model.decode(gaussians, settings.max_iter, settings.tol)
     notes = filter(None, (stage.attrs["notes"] for stage in (preprocessed, features)))
-    return class_maps(fit, features).assign_attrs(
-        georeferencing(cube),
+    maps = class_maps(fit, features).assign_attrs(
+        georeferencing(preprocessed),
         title="Classes under a saved model",
         n_classes=segmentation.attrs["n_classes"],
         notes="\n".join(notes),
     )
+    return repeat_edits(maps, segmentation)
 
 
-def _as_cube(cube: ArrayLike) -> xr.DataArray:
+def as_cube(cube: ArrayLike) -> xr.DataArray:
     """Dimensions are matched by name where they have ours, and by position otherwise."""
     array = cube if isinstance(cube, xr.DataArray) else xr.DataArray(cube)
     if array.ndim != 3 or array.dtype.kind not in "biuf":

@@ -6,6 +6,7 @@ import runpy
 import sys
 import time
 import traceback
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
@@ -62,6 +63,13 @@ class Job:
 
     def read_all(self, name: str) -> list[xr.Dataset]:
         return [self.open(file) for file in self.input[name]]
+
+    def read_each(self, name: str) -> Iterator[xr.Dataset]:
+        """One file at a time, each closed before the next, for inputs that are too many to hold."""
+        for file in self.input[name]:
+            with open_result(file) as result:
+                self._earlier_settings |= json.loads(result.attrs["settings"])
+                yield result
 
     def open(self, file: str | Path) -> xr.Dataset:
         self._opened.append(result := open_result(file))

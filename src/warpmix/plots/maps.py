@@ -51,7 +51,7 @@ class MapFrame:
 def plot_label_map(ax: Axes, labels: ArrayLike, *, title: str = "", legend: bool = False) -> None:
     """Classes 1..K in their colours, with a scale bar. 0 is left blank."""
     show_picture(ax, colour_labels(thin(labels, MOSAIC_PIXELS)), np.shape(labels))
-    _frame_map(ax, labels, title)
+    frame_map(ax, labels, title)
     if legend:
         colours = class_colours(int(np.max(np.asarray(labels))))
         handles = [Patch(color=colour, label=str(k)) for k, colour in enumerate(colours, 1)]
@@ -62,7 +62,7 @@ def plot_label_map(ax: Axes, labels: ArrayLike, *, title: str = "", legend: bool
 def plot_overview(ax: Axes, overview: ArrayLike, *, title: str = "") -> None:
     """One value a pixel in grey, with a scale bar."""
     show_picture(ax, overview_picture(overview, MOSAIC_PIXELS), np.shape(overview))
-    _frame_map(ax, overview, title)
+    frame_map(ax, overview, title)
 
 
 def overview_picture(overview: ArrayLike, longest: int) -> np.ndarray:
@@ -83,7 +83,7 @@ def plot_uncertainty(ax: Axes, uncertainty: xr.DataArray) -> None:
         interpolation="none",
     )
     hide_axes(ax)
-    _frame_map(ax, uncertainty, "")
+    frame_map(ax, uncertainty, "")
     ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.035, 1)), label="Uncertainty")
 
 
@@ -102,7 +102,7 @@ def _borders(regions: np.ndarray) -> np.ndarray:
     return np.stack([column + 0.5, row - 0.5], axis=-1).reshape(-1, 2, 2)
 
 
-def _frame_map(ax: Axes, values: ArrayLike, title: str) -> None:
+def frame_map(ax: Axes, values: ArrayLike, title: str) -> None:
     """Give the map its proportions, and a scale bar below it, where it hides no pixel."""
     frame, (height, width) = MapFrame.of(values), np.shape(values)
     ax.set_aspect(width / height / frame.ratio)

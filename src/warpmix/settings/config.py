@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from unicodedata import category
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
@@ -14,11 +14,13 @@ from warpmix.settings.classification import Classification
 from warpmix.settings.cubes import CubeSettings
 from warpmix.settings.images import ImageSettings
 from warpmix.settings.measurements import Measurements
-from warpmix.settings.paths import Source, sources_in
+from warpmix.settings.paths import Source, names_many, sources_in
 from warpmix.settings.reading import CubeReading, ImageReading
-from warpmix.settings.study import StudySettings
+from warpmix.settings.study import Name, StudySettings
 
 RESERVED_NAMES = ("experiments", "studies", "logs", "report.html", "reports.css", "readme.md")
+BY_SAMPLE = ("mask", "reference", "annotations")
+"""The keys that a study may give for each sample."""
 
 
 def safe_name(text: str) -> str:
@@ -87,10 +89,13 @@ class CubeDataset(StudySettings, CubeSettings, CubeReading, Dataset):
 
     kind = "cube"
 
-    cube: Source
-    """A file, or `example:indian_pines`, `varnish_64`, `varnish_8` or `varnish_1`."""
-    reference: Source | None = None
-    """True labels to score the map against: a 2-D image or array, 0 where unknown."""
+    cube: Source | Annotated[tuple[Source, ...], Field(min_length=1)]
+    """A file, or `example:indian_pines`, `varnish_64`, `varnish_8` or `varnish_1`. A list, a folder, a
+    pattern such as `maps/*.hdr` or `example:sections` is a study: many samples with one set of classes."""
+    mask: Source | dict[Name, Source] | None = None  # type: ignore[assignment]
+    """An image or array of the cube's size, or one for each sample by its name. Zero is left out."""
+    reference: Source | dict[Name, Source] | None = None
+    """True labels to score the map against: a 2-D image or array, 0 where unknown; or one for each sample."""
     apply_to: tuple[Source, ...] = ()
     """One or more other cubes to label with this one's preprocessing and classes."""
 
@@ -102,7 +107,16 @@ class CubeDataset(StudySettings, CubeSettings, CubeReading, Dataset):
     @model_validator(mode="after")
     def _check_other_cubes(self) -> Self:
         _refuse_twins([name_after(source) for source in self.apply_to], "files of apply_to")
+        by_sample = [key for key in BY_SAMPLE if isinstance(getattr(self, key, None), dict)]
+        if by_sample and not self.is_study:
+            raise ValueError(
+                f"{by_sample[0]} names samples, but `cube` is one file; give one file for it too"
+            )
         return self
+
+    @property
+    def is_study(self) -> bool:
+        return isinstance(self.cube, tuple) or names_many(self.cube)
 
     def other_cubes(self) -> dict[str, str]:
         """The cubes of `apply_to`, by the name of their results."""

@@ -15,6 +15,14 @@ class SourcePath(str):
 Source = Annotated[str, Field(min_length=1), AfterValidator(lambda path: SourcePath(Path(path).expanduser()))]
 
 
+def names_many(source: str) -> bool:
+    """Whether the source of cubes is a folder, a pattern or the example of a study."""
+    if source.startswith("example:"):
+        return source == "example:sections"
+    path = Path(source).expanduser()
+    return path.is_dir() or (not path.exists() and any(sign in source for sign in "*?["))
+
+
 def map_sources(settings: Any, change: Callable[[str], Any]) -> Any:
     """Dumped settings with `change` applied to each source, however deeply it lies."""
     if isinstance(settings, SourcePath):

@@ -98,6 +98,8 @@ class StudySettings(ClassEdits):
     """`true` lists each class's connected regions, with their sizes and positions."""
     band_images: dict[Name, BandImage] = Field(default_factory=dict)
     """Images by name: `{amide: [1600, 1700], ester_to_amide: {band: [1710, 1770], over: [1600, 1700]}}`."""
+    match_brightness: bool = True
+    """Divide each of many samples by its brightness, as measured on the materials that it shares."""
 
     @field_validator("particles", mode="before")
     @classmethod

@@ -13,10 +13,11 @@ from warpmix.io.formats.envi_library import read_envi_library
 from warpmix.io.formats.file_array import Axis
 from warpmix.io.formats.number_tables import NumberTable, parse_numbers
 from warpmix.io.read.finding import coordinate, role_of
-from warpmix.io.sources import existing, format_of
+from warpmix.io.sources import EXAMPLE_LIBRARY, example_name, existing, format_of
 from warpmix.io.text import read_text
 from warpmix.io.units import split_units
 from warpmix.settings.preprocessing import Preprocessing
+from warpmix.settings.study import Unmixing
 
 # Libraries mark a deleted band with a huge value, such as the USGS's -1.23e34.
 LARGEST = 1e30
@@ -39,7 +40,7 @@ def read_spectra(path: str | Path) -> xr.DataArray:
     Parameters
     ----------
     path : str or Path
-        A CSV or other text file, or the `.hdr` or `.sli` of an ENVI library.
+        A CSV or other text file, or the `.hdr` or `.sli` of an ENVI library; or `example:substances`.
 
     Returns
     -------
@@ -55,6 +56,10 @@ def read_spectra(path: str | Path) -> xr.DataArray:
     ...     warpmix.read_spectra(file)["spectrum"].values.tolist()
     ['oil', 'wood']
     """
+    if example_name(path, (EXAMPLE_LIBRARY,)):
+        from warpmix.mixture.samples.simulation import substances
+
+        return substances()
     path = existing(path)
     with guards.reading(path):
         kind = None if path.is_dir() else format_of(path)
@@ -89,6 +94,11 @@ def with_spectra(settings: Preprocessing) -> Preprocessing:
             step = step.model_copy(update={"emsc": step.emsc.model_copy(update=read)})
         steps.append(step)
     return settings.model_copy(update={"steps": tuple(steps)})
+
+
+def unmixing_with_spectra(settings: Unmixing) -> Unmixing:
+    """`settings`, with spectra in place of a file of endmembers."""
+    return settings.model_copy(update={"endmembers": spectra_from(settings.endmembers)})
 
 
 def _from_numbers(table: NumberTable, stem: str) -> _Table:

@@ -45,7 +45,8 @@ def describe_classes(
     Each statistic is also given for the map of every number of classes, as `NAME_by_k`. `reference` holds
     true labels (y, x) to score against, with 0 where there is none.
     """
-    selection = edit_classes(selection, edits or ClassEdits())
+    if "class_edits" not in selection.attrs:  # A model's maps of another cube come edited.
+        selection = edit_classes(selection, edits or ClassEdits())
     labels = selection["labels"].values
     scores = {} if reference is None else _scores(labels, reference)
     maps = np.concatenate([labels[None], selection["labels_by_k"].values])

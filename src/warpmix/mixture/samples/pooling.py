@@ -8,7 +8,7 @@ import xarray as xr
 from warpmix.errors import InputError
 from warpmix.lazy import lazy_variable
 from warpmix.mixture.describe.variables import variable
-from warpmix.mixture.preprocess.alignment import find_shift, main_shapes, shift_note
+from warpmix.mixture.preprocess.alignment import find_shift, main_shapes
 from warpmix.mixture.preprocess.corrections import normalise
 from warpmix.mixture.preprocess.spectral_axis import counts_bands, covers, in_units_of, interpolator
 from warpmix.mixture.samples.excerpts import Layout
@@ -80,10 +80,9 @@ def harmonise(cube: xr.DataArray, pool: xr.Dataset, name: str) -> xr.DataArray:
     def read(rows: slice) -> np.ndarray:
         return (_resampled(cube.variable[rows].values, positions - shift, band.values) / gain).astype(dtype)
 
-    notes = [shift_note(shift, band)] if shift else []
     values = lazy_variable(cube.dims, (*cube.shape[:2], band.size), dtype, read)
     coords = {"y": cube["y"].variable, "x": cube["x"].variable, "band": band.variable}
-    return xr.DataArray(values, coords, attrs=cube.attrs | {"notes": "\n".join(notes)})
+    return xr.DataArray(values, coords, attrs=cube.attrs)
 
 
 def _common_axis(axes: Mapping[str, xr.DataArray]) -> tuple[xr.DataArray, dict[str, np.ndarray]]:
@@ -107,8 +106,8 @@ def _common_axis(axes: Mapping[str, xr.DataArray]) -> tuple[xr.DataArray, dict[s
         is_covered = covers(axis, common)
         if is_covered.sum() < least:
             raise InputError(
-                f"the spectral axis of {name} ({axis[0]:g} to {axis[-1]:g}) does not overlap that of the other "
-                f"samples ({common[0]:g} to {common[-1]:g}); give all in the same units, or leave it out"
+                f"the spectral axis of {name} ({axis[0]:g} to {axis[-1]:g}) does not overlap that of the "
+                f"other samples ({common[0]:g} to {common[-1]:g}); give all in the same units, or leave it out"
             )
         common = common[is_covered]
     return xr.DataArray(common, dims="band", attrs=first.attrs), positions

@@ -15,6 +15,7 @@ from warpmix.plots.maps import MapFrame, plot_label_map, plot_partition, plot_un
 from warpmix.plots.pages.cube_viewer import viewer_content
 from warpmix.plots.pages.html import count, percent
 from warpmix.plots.pages.report import Report
+from warpmix.plots.pages.study_sections import add_analyses
 from warpmix.plots.pixels import colour_labels, data_uri, thin
 from warpmix.plots.selection import plot_criterion, plot_dimension_jump, plot_gains, plot_slope_fit
 from warpmix.plots.spectra import plot_spectra, pretty_units
@@ -33,7 +34,7 @@ def write_cube_report(
     report = Report(name, "cube", settings, Path(folder))
     segmentation = results["segmentation"]
     labels = segmentation["labels"].compute()
-    applied = {key.removeprefix("applied/"): data for key, data in results.items() if key != "segmentation"}
+    applied = {key.removeprefix("applied/"): data for key, data in results.items() if "/" in key}
 
     _draw_maps(report, segmentation)
     _draw_selection(report, segmentation)
@@ -54,7 +55,8 @@ def write_cube_report(
     if "reference" in segmentation:
         _compare_with_reference(report, segmentation)
 
-    notes = notes_of([segmentation])
+    add_analyses(report, results)
+    notes = notes_of(result for key, result in results.items() if "/" not in key)
     notes += [f"{stem}: {note}" for stem, result in applied.items() for note in notes_of([result])]
     report.write(
         _headline(segmentation, settings),

@@ -15,7 +15,7 @@ from warpmix.plots.analyses import plot_fractions, plot_stack
 from warpmix.plots.maps import MapFrame
 from warpmix.plots.pages.html import count, percent
 from warpmix.plots.pages.report import Report
-from warpmix.plots.pages.study_sections import MOST_STACKED, stack_inches, study_sections
+from warpmix.plots.pages.study_sections import MOST_STACKED, add_analyses, add_spectra, stack_inches
 from warpmix.plots.pixels import colour_labels, data_uri, thin
 from warpmix.plots.spectra import pretty_units
 
@@ -53,21 +53,29 @@ def write_samples_report(
         "Pixels in the fit": f"{int(results['model']['pixels'].sum()):,}",
         "Bands in common": f"{results['model'].sizes['band']:,}",
     }
-    headline = f"{count(len(samples), 'sample')} {'has' if len(samples) == 1 else 'share'} {count(len(names), 'class')}"
+    verb = "has" if len(samples) == 1 else "share"
+    headline = f"{count(len(samples), 'sample')} {verb} {count(len(names), 'class')}"
     if rare := np.count_nonzero(presence < len(samples)):
         headline += f", of which {rare} {'is' if rare == 1 else 'are'} missing from some"
+    report.files = {
+        "exports/sample_fractions.csv": "The table of samples and classes",
+        "exports/sample_classes.csv": "The same with pixels and areas, a row for each sample and class",
+        "exports/sample_spectra.csv": "Each class's mean spectrum in each sample",
+        "samples/": "Each sample's maps, areas and spectra",
+    }
+    add_spectra(report, study)
+    add_analyses(report, results)
     report.write(
         headline + ".",
         notes_of(result for key, result in results.items() if key in ("study", "identification")),
         samples[0]["src"],
-        template="samples.html",
+        page="study/samples.html",
         samples=samples,
         classes=[_class(study.isel({"class": index}), names[index]) for index in range(len(names))],
         has_unknown=bool(study["unknown_fraction"].any()),
         band_units=pretty_units(study["preprocessed_band"]),
         reason=results["model"].attrs.get("reason", ""),
         more_tables=_more_tables(study, names),
-        study=study_sections(report, study, results),
     )
 
 

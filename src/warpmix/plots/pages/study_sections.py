@@ -21,21 +21,21 @@ MOST_MAPS = 24
 PAGE_INCHES = 8.4
 
 
-def study_sections(report: Report, classes: xr.Dataset, results: Mapping[str, xr.Dataset]) -> dict[str, Any]:
-    """Draw the figures, and give what `study_sections.html` shows of `classes` and of those `results` that exist."""
+def add_analyses(report: Report, results: Mapping[str, xr.Dataset]) -> None:
+    """A section for each analysis that is among `results`."""
     sections = {
         "unmixing": _unmixing,
         "identification": _identification,
         "particles": _particles,
         "band_images": _band_images,
     }
-    content = {
-        name: draw(report, results[name]) if name in results else None for name, draw in sections.items()
-    }
-    return content | {"spectra": _spectra(report, classes)}
+    for name, draw in sections.items():
+        if name in results:
+            report.add(f"study/{name}.html", **draw(report, results[name]))
 
 
-def _spectra(report: Report, classes: xr.Dataset) -> dict[str, Any]:
+def add_spectra(report: Report, classes: xr.Dataset) -> None:
+    """The preprocessed spectra of `classes`, stacked and as differences."""
     spectra = classes["preprocessed_spectrum"].compute()
     differences = spectra.copy(data=spectra.values - spectra.mean("class").values)
     names = class_names(classes)[:MOST_STACKED]
@@ -48,8 +48,13 @@ def _spectra(report: Report, classes: xr.Dataset) -> dict[str, Any]:
         plot_stack(right, differences[: len(names)], names, zero_lines=True)
         left.set_title("Mean spectra")
         right.set_title("Less the mean of the classes")
+    report.files |= {
+        "exports/class_spectra_preprocessed.csv": "Each class's mean spectrum and spread after preprocessing",
+        "exports/class_differences.csv": "The same, less the mean of the classes",
+        "exports/class_bands.csv": "The bands that each class has or lacks",
+    }
     steps = [step.name for step in settings_from(classes).steps]
-    return {"steps": steps, "shown": len(names), "total": len(spectra)}
+    report.add("study/spectra.html", steps=steps, shown=len(names), total=len(spectra))
 
 
 def _unmixing(report: Report, unmixing: xr.Dataset) -> dict[str, Any]:
@@ -58,7 +63,10 @@ def _unmixing(report: Report, unmixing: xr.Dataset) -> dict[str, Any]:
     with report.figure("endmembers", size=(5.2, stack_inches(len(names)))) as ax:
         plot_stack(ax, endmembers, names, colours=[INK] * len(names))
     content = {"names": names, "reason": unmixing.attrs["reason"], "has_maps": "abundances" in unmixing}
+    report.files["exports/endmembers.csv"] = "The pure spectra; also as an ENVI library"
     if content["has_maps"]:
+        report.files["exports/abundances.tif"] = "Each component's share, a band for each; also as ENVI"
+        report.files["exports/residual.tif"] = "What the unmixing leaves; also as ENVI"
         maps = [unmixing["abundances"][..., index] for index in range(len(names))]
         maps += [unmixing["brightness"], unmixing["residual"]]
         _draw_maps(report, "abundances", maps, [*names, "Brightness", "Residual"], n_shares=len(names))
@@ -84,6 +92,7 @@ def _identification(report: Report, identification: xr.Dataset) -> dict[str, Any
                 "matches": [match for match in matches if np.isfinite(match[1])],
             }
         )
+    report.files["exports/matches.csv"] = "The best matches in the library, with their scores"
     shown = rows[:MOST_OVERLAID]
     grid = (-(-len(shown) // 2), 2)
     with report.figure("matches", *grid, size=(PAGE_INCHES, 0.2 + 1.6 * grid[0]), squeeze=False) as axes:
@@ -96,6 +105,8 @@ def _identification(report: Report, identification: xr.Dataset) -> dict[str, Any
 
 
 def _particles(report: Report, particles: xr.Dataset) -> dict[str, Any]:
+    report.files["exports/particles.csv"] = "Each particle's class, area, length, width and position"
+    report.files["exports/particle_counts.csv"] = "Each class's number of particles, and their sizes"
     if particles.sizes["particle"]:
         with report.figure("particle_sizes", size=(4.6, 2.8)) as ax:
             plot_sizes(ax, particles)
@@ -113,6 +124,7 @@ def _particles(report: Report, particles: xr.Dataset) -> dict[str, Any]:
 def _band_images(report: Report, images: xr.Dataset) -> dict[str, Any]:
     names = images["band_image"].values.tolist()
     _draw_maps(report, "band_images", list(images["band_images"][:MOST_MAPS]), names[:MOST_MAPS])
+    report.files["exports/band_images.tif"] = "The band images, a band for each; also as ENVI"
     definitions = dict(zip(names, images["definition"].values, strict=True))
     return {"definitions": definitions, "shown": min(len(names), MOST_MAPS)}
 

@@ -15,8 +15,11 @@ def example_scene(name: str) -> xr.Dataset:
     """`cube` and `labels`."""
     if name == "indian_pines":
         return _indian_pines()
+    from warpmix.mixture.samples.simulation import section
     from warpmix.mixture.simulation import varnish
 
+    if name.startswith("section_"):
+        return section(int(name.removeprefix("section_")))
     return varnish(int(name.removeprefix("varnish_")), 0)
 
 
