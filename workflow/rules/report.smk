@@ -78,7 +78,14 @@ rule report_cube:
 rule report_samples:
     """Draw the figures and the page of many samples."""
     input:
-        keyed("report_samples", study=made_by("summarise_samples"), model=made_by("describe_pool"), segmentations=each_sample("label_sample"), unmixing=when("unmixing", made_by("unmix_pool")), identification=when("library", made_by("identify_spectra"))),
+        keyed(
+            "report_samples",
+            study=made_by("summarise_samples"),
+            model=made_by("describe_pool"),
+            segmentations=each_sample("label_sample"),
+            unmixing=when("unmixing", made_by("unmix_pool")),
+            identification=when("library", made_by("identify_spectra")),
+        ),
     output:
         page=report("<results>/{name}/report.html", caption="../captions/page.rst", category="{name}"),
         summary="<results>/{name}/summary.json",

@@ -79,7 +79,12 @@ rule pool_samples:
 rule describe_pool:
     """Split, name and merge the shared classes."""
     input:
-        keyed("describe_pool", cube=made_by("pool_samples"), preprocessed=made_by("preprocess_cube"), selection=made_by("select_model")),
+        keyed(
+            "describe_pool",
+            cube=made_by("pool_samples"),
+            preprocessed=made_by("preprocess_cube"),
+            selection=made_by("select_model"),
+        ),
     output:
         result="<results>/{name}/model.nc",
     log:
@@ -125,7 +130,12 @@ rule unmix_pool:
 rule preprocess_sample:
     """Prepare a whole sample as the pool was."""
     input:
-        keyed("preprocess_sample", cube=made_by("ingest_sample"), pool=made_by("pool_samples"), state=made_by("preprocess_cube")),
+        keyed(
+            "preprocess_sample",
+            cube=made_by("ingest_sample"),
+            pool=made_by("pool_samples"),
+            state=made_by("preprocess_cube"),
+        ),
     output:
         result="<results>/{name}/samples/{sample}/preprocessed.nc",
     log:
@@ -146,7 +156,12 @@ rule preprocess_sample:
 rule label_sample:
     """Map a sample's classes, describe them and export them."""
     input:
-        keyed("label_sample", cube=made_by("ingest_sample"), preprocessed=made_by("preprocess_sample"), model=made_by("describe_pool")),
+        keyed(
+            "label_sample",
+            cube=made_by("ingest_sample"),
+            preprocessed=made_by("preprocess_sample"),
+            model=made_by("describe_pool"),
+        ),
     output:
         result="<results>/{name}/samples/{sample}/segmentation.nc",
     log:
@@ -229,7 +244,12 @@ rule integrate_sample_bands:
 rule summarise_samples:
     """Make the table of samples and classes."""
     input:
-        keyed("summarise_samples", segmentations=each_sample("label_sample"), unmixing=each_sample("unmix_sample", "unmixing"), particles=each_sample("measure_sample_particles", "particles")),
+        keyed(
+            "summarise_samples",
+            segmentations=each_sample("label_sample"),
+            unmixing=each_sample("unmix_sample", "unmixing"),
+            particles=each_sample("measure_sample_particles", "particles"),
+        ),
     output:
         result="<results>/{name}/study.nc",
     log:

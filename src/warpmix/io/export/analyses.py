@@ -9,7 +9,7 @@ import xarray as xr
 from warpmix.io.export.class_tables import heading, spectra_table
 from warpmix.io.export.csv_table import write_table
 from warpmix.io.export.envi import write_envi, write_envi_library
-from warpmix.io.export.files import write_raster
+from warpmix.io.export.files import gdal_metadata, write_raster
 
 # A spreadsheet holds no more rows, so a larger map is given as TIFF and ENVI alone.
 MOST_ROWS = 2**20 - 1
@@ -54,9 +54,7 @@ def export_particles(particles: xr.Dataset, folder: Path) -> None:
     """A row for each particle, a summary for each class, and the map of the particles' numbers."""
     write_table(particle_table(particles), folder / "particles.csv")
     write_table(particle_summary(particles), folder / "particle_counts.csv")
-    write_raster(
-        folder / "particles.tif", particles["particle_map"].values[None], particles, names=["particle"]
-    )
+    write_raster(folder / "particles.tif", particles["particle_map"].values, particles)
 
 
 def particle_table(particles: xr.Dataset) -> pd.DataFrame:
@@ -79,7 +77,7 @@ def particle_summary(particles: xr.Dataset) -> pd.DataFrame:
 
 
 def _write_maps(stem: Path, bands: np.ndarray, names: list[str], grid: xr.Dataset) -> None:
-    write_raster(stem.with_suffix(".tif"), bands, grid, names=names)
+    write_raster(stem.with_suffix(".tif"), bands, grid, extratags=[gdal_metadata(names)])
     write_envi(stem, bands, grid, {"band names": names})
 
 

@@ -10,20 +10,16 @@ import xarray as xr
 
 from warpmix.io.export.files import pixel_metres
 from warpmix.io.formats.envi import DATA_TYPES
+from warpmix.io.georeference import envi_entries
 
 _AXIS_UNITS = {"cm-1": "Wavenumber", "nm": "Nanometers", "µm": "Micrometers"}
 
 
 def write_envi(stem: Path, bands: np.ndarray, grid: xr.Dataset, entries: Mapping[str, Any]) -> None:
     """`stem`.hdr and `stem`.img of `bands` (band, y, x) on `grid`. `entries` join the header."""
-    pixel = None if "map_info" in grid.attrs else pixel_metres(grid)
-    system = grid.attrs.get("coordinate_system", "")
-    place = {
-        "map info": _braced(grid.attrs.get("map_info", "")),
-        # ENVI has no place for a bare EPSG code.
-        "coordinate system string": _braced("" if system.startswith("EPSG:") else system),
-        "pixel size": pixel and [f"{side:.9g}" for side in pixel],
-    }
+    place: dict[str, Any] = {key: _braced(text) for key, text in envi_entries(grid.attrs).items() if text}
+    if not place and (pixel := pixel_metres(grid)):
+        place["pixel size"] = [f"{side:.9g}" for side in pixel]
     _write(stem.with_suffix(".img"), bands, {"file type": "ENVI Standard", **entries, **place})
 
 
@@ -67,4 +63,4 @@ def _listed(items: list) -> str:
 
 
 def _braced(text: str) -> str:
-    return text and f"{{{text.strip('{}')}}}"
+    return f"{{{text.strip('{}')}}}"

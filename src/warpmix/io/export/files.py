@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 import tifffile
@@ -13,6 +14,7 @@ import xarray as xr
 from warpmix.io import georeference
 from warpmix.io.units import METRES
 
+_GDAL_METADATA = 42112
 _WINDOWS_DEVICES = r"con|prn|aux|nul|com\d|lpt\d"
 _STEM_CHARACTERS = 60  # At four bytes each, still within any file system's limit.
 
@@ -62,3 +64,13 @@ def write_raster(path: Path, values: np.ndarray, grid: xr.Dataset | xr.DataArray
     )
     if place:
         place.add_to_tiff(path)
+
+
+def gdal_metadata(names: Iterable[str] = (), **items: str) -> tuple[int, str, int, bytes, bool]:
+    """The TIFF tag in which GDAL and QGIS find the `names` of the bands, and other named `items`."""
+    root = Element("GDALMetadata")
+    for key, text in items.items():
+        SubElement(root, "Item", name=key).text = text
+    for band, name in enumerate(names):
+        SubElement(root, "Item", name="DESCRIPTION", sample=str(band), role="description").text = name
+    return _GDAL_METADATA, "s", 0, tostring(root, encoding="utf-8"), True

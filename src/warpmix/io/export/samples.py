@@ -7,13 +7,11 @@ import pandas as pd
 import xarray as xr
 
 from warpmix.io.export.class_tables import (
-    class_bands,
-    class_differences,
-    class_spectra,
     heading,
     spectra_table,
 )
 from warpmix.io.export.csv_table import write_table
+from warpmix.io.export.segmentation import export_class_spectra
 from warpmix.mixture.describe.editing import class_names
 
 
@@ -37,10 +35,7 @@ def export_samples(study: xr.Dataset, folder: Path) -> None:
     facts = {heading(name, study[name]): study[name].values for name in ("shift", "gain", "unknown_fraction")}
     write_table(pd.DataFrame({"sample": study["sample"].values} | facts), folder / "samples.csv")
 
-    pooled = class_spectra(study, "preprocessed_spectrum", "preprocessed_spread")
-    write_table(pooled, folder / "class_spectra_preprocessed.csv")
-    write_table(class_differences(study), folder / "class_differences.csv")
-    write_table(class_bands(study), folder / "class_bands.csv")
+    export_class_spectra(study, folder)
     is_present = study["pixels"].values.ravel() > 0
     stored = study["sample_spectrum"]
     spectra = xr.DataArray(stored.values[sample, index][is_present], attrs=stored.attrs)

@@ -107,7 +107,7 @@ def _common_axis(axes: Mapping[str, xr.DataArray]) -> tuple[xr.DataArray, dict[s
         if is_covered.sum() < least:
             raise InputError(
                 f"the spectral axis of {name} ({axis[0]:g} to {axis[-1]:g}) does not overlap that of the "
-                f"other samples ({common[0]:g} to {common[-1]:g}); give all in the same units, or leave it out"
+                f"other samples ({common[0]:g} to {common[-1]:g}); check the units, or leave it out"
             )
         common = common[is_covered]
     return xr.DataArray(common, dims="band", attrs=first.attrs), positions
