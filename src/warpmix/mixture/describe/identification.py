@@ -14,6 +14,8 @@ from warpmix.settings.study import Identification
 
 # A library spectrum that covers less of the cube's bands could match on one shared peak.
 LEAST_OVERLAP = 1 / 3
+# Spectra are compared as they are, unless absorbances match better by this much.
+LEAST_IMPROVEMENT = 0.1
 # The baseline is a polynomial of one degree for this many bands, up to the largest degree.
 BANDS_PER_DEGREE = 30
 LARGEST_DEGREE = 6
@@ -50,7 +52,8 @@ def identify_spectra(
     # One side may be a transmittance and the other an absorbance.
     forms = [(queries.values, references), (as_absorbance(queries.values), as_absorbance(references))]
     tables = [_correlations(axis, *form) for form in forms]
-    is_converted = np.nansum(tables[1].max(axis=1) - tables[0].max(axis=1)) > 0.1 * len(queries)
+    improvement = np.nanmean(tables[1].max(axis=1) - tables[0].max(axis=1))
+    is_converted = bool(improvement > LEAST_IMPROVEMENT)
     spectra, references = forms[is_converted]
     table = tables[is_converted]
     if is_converted:
