@@ -130,9 +130,10 @@ def test_a_number_and_more_groups(flat):
 
 
 def test_large_maps_are_tested_by_blocks(solid, monkeypatch):
-    monkeypatch.setattr(comparison, "MOST_TESTS", 9000)
+    monkeypatch.setitem(comparison.MOST_TESTS, 3, 9000)
     found = warpmix.compare_groups(solid.fit, solid.changed, solid.images)
-    assert found["p"].shape == solid.images.shape[1:4] and "blocks of" in found.attrs["notes"]
+    assert found["p"].shape == solid.images.shape[1:4]
+    assert_array_equal(found["effect"][..., ::2], found["effect"][..., 1::2])
     assert found["p"][spot_on_template(solid, 0)] < 0.05
 
 

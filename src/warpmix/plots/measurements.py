@@ -65,6 +65,9 @@ def plot_p(ax: Axes, template: ArrayLike, p: ArrayLike, least: float) -> ScalarM
     p = np.asarray(p)
     colours = ScalarMappable(LogNorm(min(least, LEVEL / 10), LEVEL), "autumn_r")
     _over_template(ax, template, np.where(p <= LEVEL, p, np.nan), colours)
+    if not (p <= LEVEL).any():
+        box = {"fc": "white", "lw": 0, "alpha": 0.8}
+        ax.text(0.5, 0.04, f"Nowhere {LEVEL} or less", ha="center", bbox=box, transform=ax.transAxes)
     return colours
 
 
@@ -116,7 +119,7 @@ def _over_template(ax: Axes, template: ArrayLike, values: np.ndarray, colours: S
     """The anatomy shows through the colours."""
     plot_image(ax, template)
     rgba = colours.to_rgba(np.ma.masked_invalid(thin(values, MOSAIC_PIXELS)), bytes=True)
-    rgba[..., 3] = np.where(rgba[..., 3] > 0, 190, 0)
+    rgba[..., 3] = np.where(rgba[..., 3] > 0, 175, 0)
     _lay_over(ax, rgba, values.shape)
 
 

@@ -87,7 +87,7 @@ class _Export:
 
         for name in _FIELDS:
             (self.folder / name).mkdir(exist_ok=True)
-        map_threads(write, range(len(stems)))
+        map_threads(write, range(len(stems)), doing="exporting")
 
     def stacks(self) -> None:
         shape = self.aligned.shape

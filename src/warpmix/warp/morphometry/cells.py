@@ -23,7 +23,8 @@ class Cells:
         sides = np.array(shape)
         step = np.ones(len(shape), int)
         while math.prod(sides // step) > count and (can_grow := sides // (step + 1) >= LEAST_CELLS).any():
-            step[np.where(can_grow, (step + 1) * spacing, np.inf).argmin()] += 1
+            lengths = np.where(can_grow, (step + 1) * spacing, np.inf)
+            step += np.isclose(lengths, lengths.min(), rtol=0.1, atol=0)
         return cls(shape, tuple(step.tolist()))
 
     @property

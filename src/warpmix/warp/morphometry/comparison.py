@@ -22,7 +22,8 @@ from warpmix.warp.morphometry.permutation import Design, permutation_test, pixel
 from warpmix.warp.morphometry.specimen import Outline
 
 LEVEL = 0.05
-MOST_TESTS = 2**20
+MOST_TESTS = {2: 2**16, 3: 2**20}
+"""In a picture and in a volume. Warps resolve nothing finer, and means over blocks have less noise."""
 MOST_VALUES = 2**26
 """Of one map for all images: a quarter of a gigabyte. Beyond either limit, blocks of pixels are tested."""
 MOST_GROUPS = 100
@@ -72,7 +73,7 @@ def compare(
         coords["group"] = np.array(design.groups, object)
     if images is not None and "channel" in images.coords:
         coords["channel"] = images["channel"]
-    notes = _notes(design, result.sizes["image"] - len(members), maps)
+    notes = _notes(design, result.sizes["image"] - len(members))
     attrs = {"title": "Where the groups differ", "n_permutations": n_permutations, "notes": notes}
     return xr.Dataset(variables, coords, attrs)
 
@@ -125,7 +126,7 @@ def _read_maps(result: xr.Dataset, images: xr.DataArray | None) -> dict[str, _Ma
     frames = image_frames(result)
     warps = Warps.from_dataset(result)
     channels = () if images is None else images.shape[1 + len(dims) :]
-    most = min(MOST_TESTS, MOST_VALUES // len(frames))
+    most = min(MOST_TESTS[len(dims)], MOST_VALUES // len(frames))
     size_cells = Cells.at_most(most, template.shape, spacing)
     intensity_cells = Cells.at_most(most // math.prod(channels), template.shape, spacing)
     specimen = size_cells.means(Outline.of(template, spacing).mask()) > 0
@@ -139,7 +140,7 @@ def _read_maps(result: xr.Dataset, images: xr.DataArray | None) -> dict[str, _Ma
         if images is not None:
             intensities[index] = intensity_cells.means(warps[index].apply(images[index].values))
 
-    map_threads(read, range(len(sizes)))
+    map_threads(read, range(len(sizes)), doing="comparing")
     maps = {"": _Map("the log Jacobian", "", dims, size_cells, *_where_known(sizes))}
     if images is not None:
         dims = (*dims, "channel")[: images.ndim - 1]
@@ -171,14 +172,10 @@ def _is_number(values: np.ndarray) -> bool:
     return bool((numbers % 1).any() or 2 * len(np.unique(numbers)) > len(numbers))
 
 
-def _notes(design: Design, n_left_out: int, maps: dict[str, _Map]) -> str:
+def _notes(design: Design, n_left_out: int) -> str:
     notes = []
     if n_left_out:
-        notes.append(f"The comparison leaves out {n_left_out} images that are outliers or have no group.")
+        notes.append(f"Outliers and images without a group are not compared: {n_left_out} of them.")
     if design.least_p() > LEVEL:
         notes.append(f"With so few images, no p can be below about {design.least_p():.2g}; add images.")
-    for each in maps.values():
-        if max(each.cells.step) > 1:
-            block = " × ".join(map(str, each.cells.step))
-            notes.append(f"The comparison of {each.what} was made on means over blocks of {block} pixels.")
     return "\n".join(notes)

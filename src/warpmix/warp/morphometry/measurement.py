@@ -97,7 +97,11 @@ def _landmarks(
             in_picture,
             {"long_name": "whether the image shows the landmark"},
         ),
-        "centroid_size": ("image", centroid_size, {"long_name": "centroid size of the landmarks", **units}),
+        "centroid_size": (
+            "image",
+            np.float32(centroid_size),
+            {"long_name": "centroid size of the landmarks", **units},
+        ),
     }
     if len(drawings) > 1:
         squares = np.square((carried - on_template) * frames[None].spacing).sum(axis=2)
@@ -156,7 +160,7 @@ def _regions(
         return area[1:], is_cut[1:], means[1:]
 
     areas, are_cut, means = map(
-        np.array, zip(*map_threads(measure, range(result.sizes["image"])), strict=True)
+        np.array, zip(*map_threads(measure, range(result.sizes["image"]), doing="measuring"), strict=True)
     )
     extent, power = ("area", "²") if len(dims) == 2 else ("volume", "³")
     by_region = ("image", "region")
@@ -195,7 +199,7 @@ def _means(image: np.ndarray, regions: np.ndarray, frame: Frame, count: int) -> 
 def _notes(measured: xr.Dataset) -> str:
     notes = []
     if "in_picture" in measured and (count := int((~measured["in_picture"]).any("landmark").sum())):
-        notes.append(f"In {count} images a landmark falls outside the picture, where its place is a guess.")
+        notes.append(f"A landmark falls outside, where its place is a guess, in {count} of the images.")
     if "reaches_edge" in measured and (count := int(measured["reaches_edge"].any("region").sum())):
-        notes.append(f"In {count} images a region reaches the picture's edge; only what is seen is measured.")
+        notes.append(f"A region reaches the edge of {count} of the images; only what is seen is measured.")
     return "\n".join(notes)
