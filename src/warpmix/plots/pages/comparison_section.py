@@ -16,6 +16,7 @@ from warpmix.warp.layout import matched_channel
 MOST_CHANNELS = 4
 MOST_GROUP_MAPS = 12
 PAGE_INCHES = 7.2
+BAR_INCHES = 0.9
 
 
 @dataclass(frozen=True)
@@ -140,12 +141,13 @@ def _draw_differences(
 ) -> None:
     sides = _plane_sides(comparison) * (2 if template.ndim == 2 else 1)
     widths = [width / height for height, width in sides]
-    height = min((PAGE_INCHES - (1.7 if template.ndim == 2 else 0.9)) / sum(widths), 2.8)
-    size = (height * sum(widths) + 1.7, (height + 0.3) * len(findings))
+    bars = BAR_INCHES * (2 if template.ndim == 2 else 1)
+    height = min((PAGE_INCHES - bars) / sum(widths), 2.8)
+    size = (height * sum(widths) + bars, (height + 0.3) * len(findings))
     options = {"size": size, "squeeze": False, "width_ratios": widths}
     with report.figure("differences", len(findings), len(sides), **options) as axes:
         for row, each in zip(axes, findings, strict=True):
-            limit = float(np.nanmax(np.abs(each.effect)))
+            limit = max(np.nanpercentile(np.abs(each.effect), 99.9), abs(each.effect[each.peak]))
             planes = zip(
                 *(_planes(values, each.peak) for values in (template, each.effect, each.p)), strict=True
             )

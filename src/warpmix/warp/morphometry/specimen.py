@@ -1,6 +1,8 @@
 """Where on a template the specimen lies, as opposed to its plain background."""
 
 from dataclasses import dataclass
+from functools import reduce
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -43,14 +45,11 @@ class Outline:
         return cls(cells, np.maximum(edges - FAINT * typical, 0))
 
     def mask(self) -> np.ndarray:
-        """The convex hull of the edges, on the template's grid."""
-        from scipy.spatial import ConvexHull
-
-        corners = np.argwhere(self.edges > 0)
-        margin = 0.5 * np.eye(self.edges.ndim)  # It also gives a row of cells a volume.
-        facets = ConvexHull(np.concatenate([corners + step for step in (*margin, *-margin)])).equations
-        indices = np.indices(self.edges.shape, sparse=True)
-        inside = np.ones(self.edges.shape, bool)
-        for *normal, offset in np.unique(facets.round(9), axis=0):
-            inside &= sum(map(np.multiply, normal, indices)) <= -offset
+        """The edges' convex hull, on the template's grid. Its sides have slopes of small whole numbers."""
+        is_edge = self.edges > 0
+        indices = np.indices(is_edge.shape, np.int16, sparse=True)
+        inside = np.ones(is_edge.shape, bool)
+        for normal in product(range(-2, 3), repeat=is_edge.ndim):
+            heights = reduce(np.add, map(np.multiply, normal, indices))
+            inside &= heights <= heights[is_edge].max()
         return self.cells.enlarged(inside)

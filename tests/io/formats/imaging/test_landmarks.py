@@ -15,7 +15,7 @@ def parse(text, ndim=2):
 @pytest.mark.parametrize(
     ("text", "image", "names"),
     [
-        ("x,y\n10.5,20\n30,41.25\n5,6\n", "", ()),
+        ("x,y\npx,px\n10.5,20\n30,41.25\n5,6\n", "", ()),
         ("10.5 20\n30 41.25\n\n5 6", "", ()),
         (
             "My wings\n\nName;Y (px);X (px)\ntip;20;10,5\nbase;41,25;30\n;;\nvein 2;6;5\nEnd",
@@ -67,7 +67,10 @@ def test_several_specimens_with_missing_landmarks():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("", "no landmark"),
         ("x,y\n", "no landmark"),
+        ("name,x,y\na,1,2\nTotal,1,2", "line 3 is a total"),
+        ("x;y\n1.5;1,200.5", "line 2 has '1,200.5'"),
         ("1,2,3\n4,5,6", "which columns"),
         ("x (mm),y (mm)\n1,2", "not in pixels"),
         ("x,y\n1,2\n3,four", "line 3 has 'four'"),

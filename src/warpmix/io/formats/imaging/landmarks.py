@@ -18,6 +18,7 @@ Frame = Literal["pixels", "pixels_up", "space"]
 
 _IMAGE_HEADINGS = ("file", "filename", "file name", "file_name", "image", "specimen")
 _NAME_HEADINGS = ("landmark", "name", "point", "label", "id")
+_PIXELS = r"[(\[]?(px|pixels?|voxels?)[)\]]?"
 _SYNONYMS = {"column": "x", "col": "x", "row": "y"}
 _RAS_TO_LPS = np.array([1, -1, -1])  # As (z, y, x).
 _Row = tuple[int, list[str]]
@@ -80,6 +81,8 @@ def _parse_tps(text: str, ndim: int) -> list[Configuration]:
 
 
 def _parse_table(text: str, ndim: int, is_image: Callable[[str], bool]) -> list[Configuration]:
+    if not text.strip():
+        return []
     tables = [_rows(text, separator) for separator in "\t;,| "]
     for rows in tables:
         for index, (_, cells) in enumerate(rows):
@@ -105,7 +108,7 @@ def _rows(text: str, separator: str) -> list[_Row]:
 
 def _heading(cell: str, ndim: int) -> str:
     """`X (px)`, `column` and napari's last axis are all `x`, and `X_07` is `x7`."""
-    heading = re.sub(r"[ _]*[(\[]?(px|pixels?|voxels?)[)\]]?$", "", cell.lower().lstrip("# "))
+    heading = re.sub(rf"[ _]*{_PIXELS}$", "", cell.lower().lstrip("# "))
     if numbered := re.fullmatch(r"([xyz])[ _.]?(\d+)", heading):
         return f"{numbered[1]}{int(numbered[2])}"
     if re.fullmatch(r"[xyz] *[(\[_] *(nm|[uµμ]m|mm|cm|m|microns?)[)\]]?", heading):
@@ -119,7 +122,12 @@ def _has_number(row: _Row) -> bool:
 
 
 def _without_remarks(rows: list[_Row]) -> list[_Row]:
-    """Less the lines of one cell of text: a title, or a closing remark."""
+    """Less a title, a closing remark, and a row of units."""
+    if rows and all(re.fullmatch(rf"{_PIXELS}|-|", cell.lower()) for cell in rows[0][1]):
+        rows = rows[1:]
+    for line, cells in rows:
+        if summaries := {"total", "sum", "mean"} & {cell.lower() for cell in cells}:
+            raise InputError(f"line {line} is a {summaries.pop()}, not a landmark; remove it")
     return [row for row in rows if _has_number(row) or sum(map(bool, row[1])) > 1]
 
 
@@ -194,7 +202,7 @@ def _numbers(rows: list[_Row], columns: list[int]) -> np.ndarray:
     cells = [(line, row[column]) for line, row in rows for column in columns]
     commas = [cell for _, cell in cells if "," in cell]
     may_be_thousands = all(re.fullmatch(r"[1-9]\d?,\d{3}", cell) for cell in commas)
-    layout = Layout(" ", "." if may_be_thousands else ",")
+    layout = Layout(" ", "." if may_be_thousands or any("." in cell for _, cell in cells) else ",")
     values = []
     for line, cell in cells:
         if (value := layout.number(cell)) is None or math.isinf(value):
