@@ -124,7 +124,7 @@ def test_a_number_and_more_groups(flat):
     assert_allclose(slope["p"], two["p"], atol=1e-3)
     assert warpmix.compare_groups(flat.fit, np.log(flat.sizes))["size_effect"] == pytest.approx(1, abs=0.1)
     assert "group" not in warpmix.compare_groups(flat.fit, np.arange(12).astype(str)).dims
-    three = warpmix.compare_groups(flat.fit, [*"aaabbbccccc", None])
+    three = warpmix.compare_groups(flat.fit, [*"aaabbbccccc", np.nan])
     assert three.sizes["image"] == 11 and three["p"][grown] < 0.05
     assert three["group_effect"][(slice(None), *grown)].argmax("group") == 2
 
@@ -145,6 +145,16 @@ def test_landmarks_of_one_specimen_give_those_of_the_others(truth):
         measured["centroid_size"], np.linalg.norm(spots - spots.mean(0)) * truth.sizes, rtol=0.015
     )
     assert measured["centroid_size"].attrs["units"] == measured["size"].attrs["units"] == "µm"
+
+
+def test_landmarks_of_several_specimens_are_averaged(flat):
+    """One is moved by 3 µm, and another is missing."""
+    moved, incomplete = flat.spots[0].copy(), flat.spots[3].copy()
+    moved[1, 0] += 3
+    incomplete[2] = np.nan
+    measured = warpmix.measure(flat.fit, landmarks={0: moved, "s2": flat.spots[2], "s3.tif": incomplete})
+    assert_allclose(measured["landmark_scatter"], [0, np.sqrt(3), 0, 0, 0], atol=0.45)
+    assert_allclose(measured["landmarks"][5] - flat.spots[5], np.outer([0, 1, 0, 0, 0], [1, 0]), atol=0.45)
 
 
 def test_regions_are_measured_in_physical_units(truth):

@@ -1,6 +1,6 @@
 """From a template to measurements: groups, landmarks, regions and atlases."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from warpmix.errors import InputError
 from warpmix.io.read.image_sets.atlases import read_atlas
-from warpmix.io.read.image_sets.drawings import Drawings
+from warpmix.io.read.image_sets.drawings import Drawings, Given
 from warpmix.io.read.images import read_images
 from warpmix.io.results import open_result
 from warpmix.io.sources import existing
@@ -22,7 +22,7 @@ from warpmix.warp.morphometry.frames import one_template
 from warpmix.warp.morphometry.measurement import measure_specimens
 
 Images = xr.DataArray | np.ndarray | str | Path
-Drawn = str | Path | ArrayLike | Sequence[str | Path]
+Drawn = str | Path | ArrayLike | Sequence[str | Path] | Mapping[Any, Any]
 
 
 def compare_groups(
@@ -50,7 +50,7 @@ def compare_groups(
     images
         The images that were fitted, to compare their intensities too. A run's own are found.
     numeric
-        Whether `groups` are numbers. By default they are if any has a fraction, or if most values occur once.
+        Whether `groups` are numbers. By default they are if they are floats, or if most occur only once.
     n_permutations
         The least p is its inverse.
     random_state
@@ -103,7 +103,7 @@ def measure(
         Label maps or their folder, or an array of whole numbers. Several are fused by votes.
     drawn_on
         The name or number of the image on which they were drawn, unless a file or its name says.
-        By default, the template.
+        By default, the template. For several images, give a dictionary by image above.
     images
         The images that were fitted, for the regions' mean intensities. A run's own are found.
 
@@ -124,9 +124,9 @@ def measure(
     ([[50.0, 30.0], [50.0, 62.0]], (5, 2, 2))
     """
     result, images = _opened(fit, images)
-    drawings = Drawings(result, drawn_on)
-    points = drawings.landmarks(_sources(landmarks))
-    maps = drawings.regions(_sources(regions))
+    drawings = Drawings(result)
+    points = drawings.landmarks(_sources(landmarks, drawn_on))
+    maps = drawings.regions(_sources(regions, drawn_on))
     measured = measure_specimens(result, points, maps, images)
     return measured.assign_attrs(notes="\n".join([*drawings.notes, *measured.attrs["notes"].splitlines()]))
 
@@ -180,9 +180,11 @@ def _opened(fit: Any, images: Images | None) -> tuple[xr.Dataset, xr.DataArray |
     return one_template(result), read_images(images) if isinstance(images, str | Path) else images
 
 
-def _sources(drawn: Drawn | None) -> list[str | Path | np.ndarray]:
+def _sources(drawn: Drawn | None, drawn_on: str | int | None) -> list[Given]:
+    if isinstance(drawn, Mapping):
+        return [given for image, each in drawn.items() for given in _sources(each, image)]
     if isinstance(drawn, str | Path):
-        return [drawn]
+        return [(drawn_on, drawn)]
     if isinstance(drawn, Sequence) and all(isinstance(each, str | Path) for each in drawn):
-        return list(drawn)
-    return [] if drawn is None else [np.asarray(drawn)]
+        return [(drawn_on, each) for each in drawn]
+    return [] if drawn is None else [(drawn_on, np.asarray(drawn))]

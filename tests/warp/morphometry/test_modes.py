@@ -43,3 +43,14 @@ def test_modes_agree_with_a_pca_of_the_velocities_on_the_edges(known, count):
     fields = (functions @ fitted.warps_.coefficients @ functions.T)[~fitted.outliers_]
     expected = PCA(3).fit(shape_of(fields, Outline.of(fitted.template_, np.ones(2)).edges))
     assert_allclose(fitted.explained_variance_ratio_[:3], expected.explained_variance_ratio_, atol=0.04)
+
+
+def test_the_stretch_of_an_affine_map_is_shape(known):
+    amounts = np.linspace(-0.08, 0.08, 5)
+    stretch = (np.indices((64, 64)) - 31.5) * [[[1]], [[-1]]]
+    images = [known.warp(known.scene(), amount * stretch) for amount in amounts]
+    fitted = TemplateEstimator(matching={"transform": "affine"}).fit(images)
+    agreement = np.corrcoef(fitted.scores_[:, 0], amounts)[0, 1]
+    assert abs(agreement) > 0.99
+    found = mode_warp(fitted.result_, 1, np.sign(agreement)).displacement
+    assert np.ptp(found - amounts.std(ddof=1) * stretch, axis=(1, 2)).max() < 0.5

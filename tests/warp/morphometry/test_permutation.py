@@ -69,7 +69,12 @@ def test_blocks_and_threads_change_nothing(monkeypatch):
 
 @pytest.mark.parametrize(
     ("values", "numeric", "message"),
-    [(["a", "a"], False, "nothing to compare"), (["a", "b"], False, "one image"), ([1, 2], True, "three")],
+    [
+        (["a", "a"], False, "nothing to compare"),
+        (["a", "b"], False, "one image"),
+        ([1, 2], True, "three"),
+        (["1", "2", "x"], True, "'x' is not"),
+    ],
 )
 def test_a_design_that_cannot_be_tested_is_refused(values, numeric, message):
     with pytest.raises(InputError, match=message):

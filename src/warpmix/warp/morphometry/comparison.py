@@ -41,7 +41,7 @@ def compare(
 ) -> xr.Dataset:
     """The stage behind `warpmix.compare_groups`, which describes its arguments and its result."""
     result = one_template(result)
-    given = np.asarray(groups)
+    given = np.asarray(groups, object)
     if given.shape != (result.sizes["image"],):
         raise InputError(f"give a group or a number for each of the {result.sizes['image']} images")
     is_known = ~pd.isna(given) & (given.astype(str) != "")
@@ -166,6 +166,8 @@ def _where_known(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _is_number(values: np.ndarray) -> bool:
     """Whole numbers are taken for the names of groups if those then have two images on average."""
+    if all(isinstance(value, float | np.floating) for value in values):
+        return True
     numbers = pd.to_numeric(values.astype(str), errors="coerce")
     if not np.isfinite(numbers).all():
         return False

@@ -30,7 +30,12 @@ def describe_shapes(result: xr.Dataset, n_modes: int) -> xr.Dataset:
     """
     basis = Basis.from_attrs(result.attrs)
     specimen = _Specimen(np.asarray(matched_channel(result)), basis)
+    spacing = np.array(basis.spacing)
+    poses = result["pose"].values if "pose" in result else np.eye(basis.ndim + 1)
     coefficients = result["coefficients"].values
+    if basis.kind == "affine":
+        stretches = _log_stretches(poses[:, :-1, :-1] * image_spacing(result)[:, None] / spacing)
+        coefficients = coefficients - specimen.linear_coefficients(stretches)
     generators = _similarity_generators(basis.ndim)
     similarities = specimen.linear_velocities(generators)
     velocities = specimen.velocities(coefficients)
@@ -40,8 +45,6 @@ def describe_shapes(result: xr.Dataset, n_modes: int) -> xr.Dataset:
     shapes = coefficients - np.tensordot(amounts, specimen.linear_coefficients(generators), 1)
 
     # The flow goes from the image to the template, and the pose the other way.
-    poses = result["pose"].values if "pose" in result else np.eye(basis.ndim + 1)
-    spacing = np.array(basis.spacing)
     within = expm(-fitted[:, :-1, :-1]) * spacing / spacing[:, None]
     pose = describe_pose(poses @ homogeneous(within), spacing, image_spacing(result))
     size = {
@@ -127,6 +130,13 @@ def _similarity_generators(ndim: int) -> np.ndarray:
         np.outer(first, second) - np.outer(second, first) for first, second in combinations(unit[:-1], 2)
     ]
     return np.array([*shifts, *turns, np.diag(1 - unit[-1])])
+
+
+def _log_stretches(linear: np.ndarray) -> np.ndarray:
+    """What is shape in affine poses R S: log S less its trace, as homogeneous matrices of velocities."""
+    _, lengths, axes = np.linalg.svd(linear)
+    logs = np.log(lengths) - np.log(lengths).mean(axis=1, keepdims=True)
+    return np.pad(axes.mT @ (logs[..., None] * axes), ((0, 0), (0, 1), (0, 1)))
 
 
 def _principal_modes(

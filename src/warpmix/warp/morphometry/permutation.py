@@ -48,7 +48,12 @@ class Design:
         if numeric and len(codes) < 3:
             raise InputError("a trend needs three images or more; add images")
         if numeric:
-            return cls(np.asarray(values, float))
+            numbers = np.asarray(pd.to_numeric(names, errors="coerce"), float)
+            if not np.isfinite(numbers).all():
+                raise InputError(
+                    f"'{names[np.isfinite(numbers).argmin()]}' is not a number; give one, or NaN"
+                )
+            return cls(numbers[codes])
         if len(names) == len(codes):
             raise InputError("every group holds one image, so none can be told from chance; add images")
         return cls(codes, tuple(map(str, names)))

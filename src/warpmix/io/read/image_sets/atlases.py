@@ -15,8 +15,9 @@ def read_atlas(path: str | Path, ndim: int, max_side: int | None = None) -> xr.D
     """The result that holds a template, or else one image. `max_side` shrinks the image."""
     if not str(path).startswith(EXAMPLE) and format_of(existing(path)) == "netcdf":
         with guards.reading(path):
-            if "basis" in (result := open_result(existing(path))).attrs:
-                return result
+            result = open_result(existing(path))
+        if {"basis", "warpmix_version"} & set(result.attrs):
+            return result
     image = read_images(path, volumes=True if ndim == 3 else None, max_side=max_side)
     if len(image) > 1:
         raise InputError(

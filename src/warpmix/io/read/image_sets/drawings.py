@@ -22,6 +22,8 @@ from warpmix.warp.morphometry.measurement import Drawing
 
 _TEMPLATE = ("template", "atlas")
 _LANDMARK_BYTES = guards.Limit(2**26, "bytes of landmarks", "give those of fewer images")
+Given = tuple[str | int | None, str | Path | np.ndarray]
+"""The name or number of an image, or None; and a file or an array that may be drawn on it."""
 
 
 @dataclass
@@ -29,11 +31,11 @@ class Drawings:
     """Reads what was drawn on the images of `result`, or on its template.
 
     A file says what it was drawn on by a column or a TPS `IMAGE=`, or else by its own name, as do
-    `wing_07.csv` and `wing_07_regions.png`. If it says nothing, that is `drawn_on`, or else the template.
+    `wing_07.csv` and `wing_07_regions.png`. If it says nothing, that is the image given with it, or else
+    the template.
     """
 
     result: xr.Dataset
-    drawn_on: str | int | None = None
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -42,19 +44,16 @@ class Drawings:
         self.geometries: dict[int | None, Geometry] = dict(enumerate(image_geometries(self.result)))
         self.geometries[None] = template_frame(self.result).geometry
         self.ndim = len(self.geometries[None].shape)
-        is_name = isinstance(self.drawn_on, str)
-        self.default = self._named(str(self.drawn_on)) if is_name else self.drawn_on
-        if self.default not in self.geometries:
-            raise InputError(f"drawn_on is {self.drawn_on}, but the images are 0 to {len(self.files) - 1}")
 
-    def landmarks(self, sources: Iterable[str | Path | np.ndarray]) -> list[Drawing]:
+    def landmarks(self, sources: Iterable[Given]) -> list[Drawing]:
         """From files, or arrays (landmark, axis) of ([z,] row, column)."""
         found = []
-        for source in sources:
+        for drawn_on, source in sources:
+            default = self._image(drawn_on)
             if isinstance(source, np.ndarray):
                 if source.shape[1:] != (self.ndim,) or not len(source):
                     raise InputError(f"landmarks have shape {source.shape}; give (landmark, {self.ndim})")
-                found.append(self._within(Drawing(self.default, source.astype(float))))
+                found.append(self._within(Drawing(default, source.astype(float))))
                 continue
             if (source := existing(source)).is_dir():
                 raise InputError(f"{source} is a folder; list the files of landmarks in it")
@@ -65,24 +64,32 @@ class Drawings:
                 )
                 if len(drawn) > 1 and not all(each.image for each in drawn):
                     raise InputError("it holds several specimens; name the image of each")
-                found += [self._within(self._placed(each, source)) for each in drawn]
+                found += [self._within(self._placed(each, source, default)) for each in drawn]
         return self._noted(found, "landmarks")
 
-    def regions(self, sources: Iterable[str | Path | np.ndarray]) -> list[Drawing]:
+    def regions(self, sources: Iterable[Given]) -> list[Drawing]:
         """From files, folders, or arrays of whole numbers."""
         found = []
         has_colours = False
-        for source in _each(sources):
+        for drawn_on, source in _each(sources):
+            default = self._image(drawn_on)
             if isinstance(source, np.ndarray):
                 if (source != np.rint(source)).any():
                     raise InputError("a label map holds whole numbers, with 0 for no region; this does not")
-                found.append(self._fitting(Drawing(self.default, source.astype(np.int32))))
+                found.append(self._fitting(Drawing(default, source.astype(np.int32))))
                 continue
             with guards.reading(source):
                 labels = read_map_file(source, self.ndim, colour_codes=True).astype(np.int32)
                 has_colours |= self.ndim == 2 and bool((labels != read_map_file(source, 2)).any())
-                found.append(self._fitting(Drawing(self._namesake(source), labels)))
+                found.append(self._fitting(Drawing(self._namesake(source, default), labels)))
         return self._noted(self._numbered(found) if has_colours else found, "regions")
+
+    def _image(self, drawn_on: str | int | None) -> int | None:
+        if isinstance(drawn_on, str):
+            return self._named(drawn_on)
+        if drawn_on not in self.geometries:
+            raise InputError(f"there is no image {drawn_on}; give a number from 0 to {len(self.files) - 1}")
+        return drawn_on
 
     def _named(self, name: str) -> int | None:
         """The image that `name` must name. Another extension is a copy that a program could open."""
@@ -93,7 +100,7 @@ class Drawings:
             return None
         raise InputError(f"no image is named {name!r}; give `template`, or a name such as {self.files[0]}")
 
-    def _namesake(self, path: Path) -> int | None:
+    def _namesake(self, path: Path, default: int | None) -> int | None:
         """The image whose name is the longest run of words in that of `path`."""
         stem = re.sub(r"\.[A-Za-z]\w*(\.gz)?$", "", path.name)
         words = list(re.finditer(r"[^-_. ]+", stem))
@@ -105,8 +112,8 @@ class Drawings:
             if run.casefold() in _TEMPLATE:
                 return None
             if found := self.names.find(f"{path.absolute().parent.as_posix()}/{run}"):
-                return self.default if self.default in found else self._only(found, path.name)
-        return self.default
+                return default if default in found else self._only(found, path.name)
+        return default
 
     def _only(self, found: list[int], name: str) -> int:
         if len(found) > 1:
@@ -114,15 +121,15 @@ class Drawings:
             raise InputError(f"{name!r} could mean {others}; give its folder too, or set drawn_on")
         return found[0]
 
-    def _placed(self, drawn: Configuration, path: Path) -> Drawing:
+    def _placed(self, drawn: Configuration, path: Path, default: int | None) -> Drawing:
         """In upright pixels. A volume's voxels are counted as its file stores them."""
-        is_ambiguous = self.default in self.names.find(drawn.image)
+        is_ambiguous = default in self.names.find(drawn.image)
         on = (
-            self.default
+            default
             if is_ambiguous
             else self._named(drawn.image)
             if drawn.image
-            else self._namesake(path)
+            else self._namesake(path, default)
         )
         geometry = self.geometries[on]
         to_drawn = geometry.to_stored if self.ndim == 3 else np.eye(3)
@@ -185,9 +192,10 @@ def upwards(geometry: Geometry) -> np.ndarray:
     return np.array([[-1, 0, geometry.shape[0] - 1], [0, 1, 0], [0, 0, 1]])
 
 
-def _each(sources: Iterable[str | Path | np.ndarray]) -> Iterable[Path | np.ndarray]:
-    for source in sources:
+def _each(sources: Iterable[Given]) -> Iterable[tuple[str | int | None, Path | np.ndarray]]:
+    for drawn_on, source in sources:
         if isinstance(source, np.ndarray):
-            yield source
+            yield drawn_on, source
         else:
-            yield from image_files(existing(source)) if existing(source).is_dir() else [existing(source)]
+            path = existing(source)
+            yield from ((drawn_on, file) for file in (image_files(path) if path.is_dir() else [path]))
