@@ -1,7 +1,7 @@
 """Every reader and export, on a usual input and on one ten times its size.
 
-With `--large`, a 4 GB cube in each layout is copied into a result file instead, by a fresh process
-whose peak memory is measured. That needs 8 GB of disk.
+With `--large`, a 4 GB cube in each layout, and 40 volumes of 256³, are copied into a result file instead,
+by a fresh process whose peak memory is measured. That needs 8 GB of disk.
 """
 
 import timing  # isort: skip
@@ -19,9 +19,11 @@ import h5py
 import nibabel
 import numpy as np
 import scipy.io
+import SimpleITK as sitk
 import tifffile
 import xarray as xr
 from PIL import Image
+from pyimzml.ImzMLWriter import ImzMLWriter
 
 import warpmix
 from warpmix.io.export.segmentation import export_segmentation
@@ -56,12 +58,19 @@ def save_text(path: Path, cube: np.ndarray, arrangement: str) -> None:
     np.savetxt(path, rows, "%g", "\t", header="\t".join(map(str, head)), comments="")
 
 
+def save_imzml(path: Path, cube: np.ndarray, mode: str) -> None:
+    with ImzMLWriter(str(path), mode=mode) as writer:
+        for y, x in np.ndindex(cube.shape[:2]):
+            writer.addSpectrum(100.0 + np.arange(cube.shape[2]), cube[y, x], (x + 1, y + 1))
+
+
 CUBE_WRITERS: dict[str, Callable[[Path, np.ndarray], Any]] = {
     **{f"ENVI {kind}.hdr": partial(WRITE["envi"], interleave=kind) for kind in ("bip", "bil", "bsq")},
     "NetCDF.nc": lambda path, cube: xr.DataArray(cube).to_netcdf(path),
     "HDF5.h5": save_hdf5,
     "HDF5, deflated by band.h5": lambda p, c: save_hdf5(p, c, chunks=(*c.shape[:2], 1), compression=1),
     "MATLAB.mat": lambda path, cube: scipy.io.savemat(path, {"cube": cube}),
+    "MATLAB, compressed.mat": lambda path, cube: scipy.io.savemat(path, {"c": cube}, do_compression=True),
     "NumPy.npy": np.save,
     "NumPy.npz": np.savez,
     "TIFF.tif": lambda path, cube: tifffile.imwrite(path, cube.transpose(2, 0, 1)),
@@ -70,6 +79,7 @@ CUBE_WRITERS: dict[str, Callable[[Path, np.ndarray], Any]] = {
     "agilent mosaic.dmt": partial(WRITE["agilent"], side=16),
     "OMNIC.map": WRITE["omnic"],
     "PerkinElmer.fsm": WRITE["fsm"],
+    **{f"imzML, {mode}.imzML": partial(save_imzml, mode=mode) for mode in ("continuous", "processed")},
     **{
         f"text, {kind}.txt": partial(save_text, arrangement=kind)
         for kind in ("row per pixel", "column per pixel", "row per value")
@@ -79,7 +89,7 @@ CUBE_WRITERS: dict[str, Callable[[Path, np.ndarray], Any]] = {
 
 def cube_jobs(folder: Path, scale: int) -> Iterator[tuple[str, Job]]:
     for name, write in CUBE_WRITERS.items():
-        shape = (16 * scale, 64, 200) if name.startswith("text") else (32 * scale, 64, 500)
+        shape = (16 * scale, 64, 200) if name.startswith(("text", "imzML")) else (32 * scale, 64, 500)
         write(folder / name, RNG.integers(0, 4000, shape).astype(np.float32) / 8)
         yield (
             f"read {name}, {shape[0] // scale} × 64 × {shape[2]}",
@@ -137,16 +147,26 @@ def image_jobs(folder: Path, scale: int) -> Iterator[tuple[str, Job]]:
         )
 
 
+def volume_jobs(folder: Path, scale: int) -> Iterator[tuple[str, Job]]:
+    volume = sitk.GetImageFromArray(RNG.integers(0, 4000, (64, 64, 64), np.int16))
+    for suffix in ("nii.gz", "nrrd", "mha", "tif"):
+        (volumes := folder / f"volumes of {suffix}").mkdir()
+        for index in range(4 * scale):
+            sitk.WriteImage(volume, volumes / f"{index}.{suffix}")
+        yield f"read a folder of {suffix}, 4 × 64³", lambda path=volumes: warpmix.read_images(path).values
+
+
 def seconds_by_job(scale: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as scratch:
-        jobs = (job for kind in (cube_jobs, image_jobs) for job in kind(Path(scratch), scale))
+        jobs = (job for kind in (cube_jobs, image_jobs, volume_jobs) for job in kind(Path(scratch), scale))
         return {name: timing.timed(job, repeats=2 if scale == 1 else 1)[1] for name, job in jobs}
 
 
 COPY = """
-import sys, time, warpmix
+import os, sys, time, warpmix
 from warpmix.io.results import write_result
-write_result(warpmix.read_cube(sys.argv[1]).to_dataset(), sys.argv[2])
+read = warpmix.read_images if os.path.isdir(sys.argv[1]) else warpmix.read_cube
+write_result(read(sys.argv[1]).to_dataset(), sys.argv[2])
 peak = next(line for line in open("/proc/self/status") if line.startswith("VmHWM"))
 print(time.process_time(), int(peak.split()[1]) // 1024)
 """
@@ -188,12 +208,18 @@ def large_copies(
     write_result(xr.Dataset({"cube": cube}), folder / "a.nc")
     yield copy("NetCDF", "a.nc")
     yield copy("HDF5", (folder / "a.nc").rename(folder / "a.h5").name)
+    (folder / "a.h5").unlink()
+    (folder / "volumes").mkdir()
+    for index in range(40):
+        volume = np.full((256, 256, 256), index, np.int16)
+        nibabel.save(nibabel.Nifti1Image(volume, np.eye(4)), folder / f"volumes/{index}.nii")
+    yield copy("40 NIfTI volumes of 256³", "volumes")
 
 
 if __name__ == "__main__":
     if "--large" in sys.argv:
         with tempfile.TemporaryDirectory() as scratch:
-            timing.print_table(("4 GB cube", "CPU s", "peak MB"), large_copies(Path(scratch)))
+            timing.print_table(("4 GB cube, or volumes", "CPU s", "peak MB"), large_copies(Path(scratch)))
     else:
         usual, tenfold = seconds_by_job(1), seconds_by_job(10)
         rows = ((name, usual[name], tenfold[name], tenfold[name] / usual[name]) for name in usual)

@@ -7,7 +7,8 @@ from warpmix.warp.learning.evaluation import label_images
 
 def run(job: Job) -> None:
     images = job.read("images")["images"]
-    others = read_images(job.settings["apply_to"], variable=job.settings["variable"], like=images)
+    reading = {key: job.settings[key] for key in ("variable", "pixel_size")}
+    others = read_images(job.settings["apply_to"], like=images, **reading)
     predictions = label_images(images, others, ImageSettings.among(job.settings))
     job.write(predictions)
     export_image_table(predictions, job.output.table)

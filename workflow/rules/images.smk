@@ -240,7 +240,7 @@ rule label_images:
         mem_mb=memory(per_mb=4, least=3000),
         runtime=minutes(per_gb=600),
     params:
-        settings=settings_for("apply_to", "variable", "align_on", "pose", "seed"),
+        settings=settings_for("apply_to", "variable", "pixel_size", "align_on", "pose", "seed"),
         command=command,
     shell:
         "{params.command}"

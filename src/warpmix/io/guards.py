@@ -1,6 +1,7 @@
 """What keeps a damaged or oversized file from ending in a traceback, or in exhausted memory."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
@@ -23,6 +24,7 @@ PIXELS = Limit(2**27, "pixels in one image or map", "crop or bin it")
 PIXELS_OF_THE_GRID = Limit(
     2**27, "pixels on the grid that holds all images", "set `max_side` or `pixel_size`"
 )
+VOXELS = Limit(2**30, "voxels in one volume", "crop or bin it")
 BANDS = Limit(2**18, "bands", "bin them, or set `spectral_axis`")
 IMAGES = Limit(2**22, "images", "split the data set")
 VALUES = Limit(2**36, "values", "split the data set")
@@ -58,6 +60,10 @@ def require(package: str, extra: str) -> Path:
     if spec is None or spec.origin is None:
         raise InputError(f"this needs the `{extra}` extra; install it with: pip install 'warpmix[{extra}]'")
     return Path(spec.origin).parent
+
+
+def check_image(size: Sequence[int]) -> None:
+    (VOXELS if len(size) == 3 else PIXELS).check(math.prod(size))
 
 
 def listed(names: list[str], most: int = 8) -> str:

@@ -213,6 +213,11 @@ def test_scattered_positions_are_refused(count):
 
 @pytest.mark.parametrize("heading", ["#DIV/0!", "#N/A", "#REF!", "oops", "4O4.5"])
 def test_a_broken_heading_among_wavenumbers_is_named(tmp_path, write, cube, heading):
+    if heading.startswith("#"):
+        path = write.table(tmp_path / "a.csv", cube)
+        path.write_text(path.read_text().replace("400.5", heading, 1))
+        with pytest.raises(InputError, match="column 3 is headed"):
+            read_cube(path)
     path = write.table(tmp_path / "a.csv", cube)
     path.write_text(path.read_text().replace("404.5", heading, 1))
     with pytest.raises(InputError, match=f"column 5 is headed '{heading}'"):

@@ -1,6 +1,7 @@
 """NetCDF, classic or on HDF5. The library unpacks values, and masks those that are missing or invalid."""
 
 import threading
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -27,8 +28,17 @@ def read_netcdf(path: Path) -> list[Stored]:
         from warpmix.io.formats.hdf5 import refuse_other_files
 
         refuse_other_files(path)
-    with _LOCK, netCDF4.Dataset(path) as dataset:
-        return [_stored(path.absolute(), variable) for variable in _variables(dataset) if variable.ndim]
+    with _LOCK:
+        opened = _File(path)
+        return [_stored(opened, variable) for variable in _variables(opened.dataset) if variable.ndim]
+
+
+class _File:
+    """Open until the last of its arrays is dropped. The library's objects form cycles, and linger."""
+
+    def __init__(self, path: Path) -> None:
+        self.dataset = netCDF4.Dataset(path)
+        weakref.finalize(self, self.dataset.close)
 
 
 def _variables(group: Any) -> Iterator[Any]:
@@ -37,12 +47,12 @@ def _variables(group: Any) -> Iterator[Any]:
         yield from _variables(inner)
 
 
-def _stored(path: Path, variable: Any) -> Stored:
+def _stored(file: _File, variable: Any) -> Stored:
     name = f"{variable.group().path}/{variable.name}".lstrip("/")
 
     def take(axis: int, part: slice) -> np.ndarray:
-        with _LOCK, netCDF4.Dataset(path) as dataset:
-            return _values(dataset[name], (slice(None),) * axis + (part,))
+        with _LOCK:
+            return _values(file.dataset[name], (slice(None),) * axis + (part,))
 
     own = variable.__dict__
     attrs = {key: value for key, value in variable.group().__dict__.items() if key in GEOREFERENCING}

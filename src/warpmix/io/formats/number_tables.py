@@ -13,26 +13,10 @@ import pandas as pd
 
 from warpmix.errors import InputError
 
-_MISSING = (
-    "",
-    "nan",
-    "NaN",
-    "NAN",
-    "-nan",
-    "NA",
-    "na",
-    "#n/a",
-    "none",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "null",
-    "NULL",
-    "None",
-    "-",
-    "--",
-    "?",
-)
+MISSING = (
+    "", "nan", "NaN", "NAN", "-nan", "NA", "na", "N/A", "n/a", "#N/A", "#n/a", "none", "None", "null", "NULL",
+    "-", "--", "?",
+)  # fmt: skip
 SPREADSHEET_ERROR = r"#(N/A\b|[A-Z/]+0?[!?])|Err:\d+"
 _NUMBER_LIKE = r"[-+(]?\d[\d.,' ]*[-)%]?"
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 15, 2000
@@ -52,7 +36,7 @@ class Layout(NamedTuple):
 
     def number(self, cell: str) -> float | None:
         """NaN for a missing value, and None for text."""
-        if cell in _MISSING:
+        if cell in MISSING:
             return np.nan
         try:
             is_foreign = "_" in cell or not cell.isascii() or ("." in cell and self.decimal != ".")
@@ -159,7 +143,7 @@ def _parse(body: list[str], layout: Layout, width: int, texts: tuple[int, ...]) 
             header=None,
             usecols=numeric,
             dtype=float,
-            na_values=_MISSING,
+            na_values=MISSING,
             low_memory=len(body) > width,  # In pieces, each column would cost once for each piece.
             skipinitialspace=True,
         )

@@ -10,7 +10,7 @@ import numpy as np
 from warpmix.errors import InputError
 from warpmix.io import guards
 from warpmix.io.formats.file_array import Axis, Stored
-from warpmix.io.formats.number_tables import SPREADSHEET_ERROR, NumberTable, parse_numbers
+from warpmix.io.formats.number_tables import MISSING, SPREADSHEET_ERROR, NumberTable, parse_numbers
 from warpmix.io.read.finding import role_of
 from warpmix.io.read.spectral_maps.stage_positions import MIN_COVERAGE, on_grid
 from warpmix.io.text import read_text
@@ -221,15 +221,9 @@ def _headed_bands(head: _Head, columns: list[int]) -> tuple[Axis, list[int], str
         usual = Counter(forms.values()).most_common(1)[0][0]
         bands = [column for column, form in forms.items() if form in (usual, ("", ""))]
         if 2 * len(bands) <= len(columns):  # Names such as `Fe 6.4` and `Cu 8.0`.
-            bands = list(forms)
+            bands = [column for column in forms if not re.match(SPREADSHEET_ERROR, row[column])]
         others = [column for column in columns if column not in bands]
-        for column in columns:
-            if re.match(SPREADSHEET_ERROR, row[column]) or (
-                column in others and bands[0] < column < bands[-1]
-            ):
-                raise InputError(
-                    f"column {column + 1} is headed {row[column]!r}, among wavenumbers; correct it"
-                )
+        _refuse_broken_headings(row, bands, others)
         after = row[bands[0]].partition(parts[bands[0]][1])[2]
         below = (other[bands[0]] for other in head[index + 1 :])
         units = next(filter(_is_spectral, (text.strip(" _()[]") for text in (after, *below))), "")
@@ -237,6 +231,15 @@ def _headed_bands(head: _Head, columns: list[int]) -> tuple[Axis, list[int], str
         note = f"Columns without a wavenumber were passed over: {passed_over}." if others else ""
         return Axis("", np.array([parts[column][1] for column in bands], float), units), bands, note
     return Axis(), columns, ""
+
+
+def _refuse_broken_headings(row: list[str], bands: list[int], others: list[int]) -> None:
+    """A column of something else, such as time, may stand before or after the bands if it has a name."""
+    for column in others:
+        is_nameless = (column > 0 and row[column] in MISSING) or re.search(r"\d{3}", row[column])
+        is_inside = bands[0] < column < bands[-1] or (is_nameless and column in (bands[0] - 1, bands[-1] + 1))
+        if is_inside or re.match(SPREADSHEET_ERROR, row[column]):
+            raise InputError(f"column {column + 1} is headed {row[column]!r}, among wavenumbers; correct it")
 
 
 def _is_spectral(units: str) -> bool:

@@ -93,7 +93,7 @@ def _values(files: list[Path], ndim: int, shapes: list[tuple[int, ...]]) -> np.n
     order = long_axes(array, ndim)
     if role_of(array.axes[order[0]]) == "x":
         order.reverse()
-    guards.PIXELS.check(math.prod(array.shape))
+    guards.check_image([array.shape[axis] for axis in order])
     return array.decoded(order, float)[..., None]
 
 
@@ -101,7 +101,7 @@ def _drawn_map(array: Stored) -> np.ndarray:
     """Transparent pixels are 0, unless transparency is all that draws the map."""
     layout = layout_of(array, is_stack=False, volumes=None)
     size = [array.shape[axis] for axis in layout.spatial]
-    guards.PIXELS.check(math.prod(size))
+    guards.check_image(size)
     values = array.decoded(layout.order, float).reshape(*size, -1)
     if (
         array.attrs.get("white_is_zero") == 1

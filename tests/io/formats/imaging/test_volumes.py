@@ -137,6 +137,25 @@ def test_dicom_series(tmp_path, orientation, suffix):
     assert_array_equal(read_images(tmp_path / "ill/2"), [VOLUME])
 
 
+def test_scouts_and_reports_beside_a_series_are_passed_over(tmp_path):
+    write_dicom(tmp_path, itk_volume())
+    write_dicom(tmp_path, itk_volume()[:, :, :2], "1.2.4")
+    (tmp_path / "report.dcm").write_bytes(
+        bytes(128) + b"DICM\2\0\2\0UI\x1e\0" + b"1.2.840.10008.5.1.4.1.1.88.22"
+    )
+    assert_array_equal(read_images(tmp_path), [VOLUME])
+
+
+def test_analyze_and_nifti_in_two_files(tmp_path):
+    nibabel.save(nibabel.Nifti1Pair(VOLUME.T, np.diag([-0.5, -0.75, 2, 1])), tmp_path / "a.hdr")
+    nibabel.save(nibabel.AnalyzeImage(VOLUME.T, np.diag([-0.5, 0.75, 2, 1])), tmp_path / "b.hdr")
+    read = read_images(tmp_path)
+    assert_array_equal(read[0], VOLUME)
+    for index, name in enumerate(("a.hdr", "b.hdr")):
+        assert_placed_as_by_itk(read, sitk.ReadImage(tmp_path / name), index)
+    assert set(source_files(tmp_path)) == set(tmp_path.iterdir())
+
+
 def test_a_lost_slice_or_data_file_is_named(tmp_path):
     write_dicom(tmp_path / "scan", itk_volume(), skip=4)
     with pytest.raises(InputError, match="2 to 4 mm apart"):

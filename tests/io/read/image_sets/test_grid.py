@@ -109,3 +109,4 @@ def test_new_photographs_are_shrunk_as_the_old_ones_were(tmp_path):
     new = read_images(tmp_path / "new", like=old)
     assert_allclose([*areas(old), *areas(new)], np.pi * 16**2, rtol=0.02)
     assert "were cut" in new.notes
+    assert_array_equal(read_images(tmp_path / "new", like=old.mean("image")), new)

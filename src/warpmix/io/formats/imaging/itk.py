@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from warpmix.errors import InputError
-from warpmix.geometry import RGB
+from warpmix.geometry import LEAST_SIDE, RGB
 from warpmix.io import guards
 from warpmix.io.formats.file_array import Stored
 from warpmix.io.formats.imaging.orientation import upright
@@ -22,6 +22,8 @@ from warpmix.io.units import plain
 _READERS = {"nrrd": "NrrdImageIO", "metaimage": "MetaImageIO", "dicom": "GDCMImageIO"}
 _SERIES, _POSITION, _ECHO = "0020|000e", "0020|0032", "0018|0086"
 _PIXEL_SPACINGS = ("0028|0030", "0018|1164")
+_WITHOUT_PIXELS = rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(9\.|11\.|66\b|88\.|104\.|481\.[3-9])"
+"""The SOP classes of waveforms, presentation states, raw data, reports, documents, and treatment plans."""
 _UNEVEN = 0.1
 """Steps that a slice may lie from even spacing. Positions are rounded; a lost slice gives 0.25 or more."""
 
@@ -35,17 +37,29 @@ def read_itk(path: Path) -> list[Stored]:
 
 
 def dicom_series(files: list[Path]) -> list[list[Path]]:
-    """The DICOM files of one folder, as the slices of each volume in order. Others stand alone."""
+    """The DICOM files of one folder, as the slices of each volume in order. Scouts and others stand alone."""
     groups = defaultdict(list)
     for file in files:
         with guards.reading(file):
+            if _is_document(file):
+                continue
             reader = _header(file)
             to_world = _to_world(reader)
         is_slice = reader.HasMetaDataKey(_POSITION) and reader.GetSize()[2] == 1
         direction = tuple(np.round(reader.GetDirection(), 2))
         key = (_tag(reader, _SERIES), _tag(reader, _ECHO), reader.GetSize(), direction) if is_slice else file
         groups[key].append((to_world[:3, 0] @ to_world[:3, 3], file))
-    return [[file for _, file in sorted(group)] for group in groups.values()]
+    found = []
+    for group in map(sorted, groups.values()):
+        in_order = [file for _, file in group]
+        is_volume = len(group) >= LEAST_SIDE and group[0][0] < group[-1][0]
+        found += [in_order] if is_volume else [[file] for file in in_order]
+    return found
+
+
+def _is_document(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(re.search(_WITHOUT_PIXELS, file.read(300)))
 
 
 def read_dicom_series(files: list[Path]) -> list[Stored]:

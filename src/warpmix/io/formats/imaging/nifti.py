@@ -21,6 +21,8 @@ def read_nifti(path: Path) -> list[Stored]:
     """The fourth axis counts volumes, and the fifth channels."""
     image: Any = nibabel.load(path, mmap=False)
     width, height, depth, count, *others = [*image.shape, 1, 1, 1]
+    if count > 1:  # Or each volume would unpack all that come before it.
+        image = nibabel.load(path, mmap=False, keep_file_open=True)
     dtype = image.get_data_dtype()
     channels = (*RGB, ALPHA)[: len(dtype.names)] if dtype.names else None
     shape = (count, depth, height, width, len(channels) if channels else math.prod(others))
@@ -42,12 +44,13 @@ def _to_world(image: Any) -> np.ndarray:
     if "sform_code" not in header or not (header["sform_code"] or header["qform_code"]):
         affine = np.diag([*(step or 1.0 for step in header["pixdim"][1:4]), 1.0])
     else:
-        linear = header.get_sform()[:3, :3]
+        sform = header.get_sform()
+        linear = sform[:3, :3]
         is_sheared = not np.allclose(
             np.linalg.norm(linear, axis=0).prod(), abs(np.linalg.det(linear)), 1e-6, 0
         )
         uses_sform = (header["sform_code"] == _SCANNER and not is_sheared) or not header["qform_code"]
-        ras = header.get_sform() if uses_sform else header.get_qform()
+        ras = sform if uses_sform else header.get_qform()
         affine = np.diag([-1, -1, 1, 1]) @ ras
     if "xyzt_units" in header:
         affine[:3] *= _MILLIMETRES.get(header.get_xyzt_units()[0], 1)

@@ -63,11 +63,11 @@ def upright(
     `load` reads some of the images. `to_world` takes (k, j, i) to ITK's (z, y, x). A single slice is 2-D.
     """
     count, *size, n_channels = shape
-    guards.PIXELS.check(int(np.prod(size, dtype=object)))
     kept = list(range(3))
     if 1 in size:
         kept.remove(size.index(1))
     size = [size[axis] for axis in kept]
+    guards.check_image(size)
     steps = np.linalg.norm(to_world[:3, kept], axis=0)
     if not (np.isfinite(to_world).all() and steps.all()):
         raise InputError("its header gives no valid voxel size or orientation; correct the header")

@@ -1,7 +1,7 @@
 """TIFF of one page or many. tifffile says which pages make a series, and what their axes are."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -20,25 +20,27 @@ from warpmix.io.formats.imaging import tiff_metadata
 from warpmix.io.formats.imaging.orientation import Turn
 from warpmix.io.sources import mask_file
 
+_ALONE: dict[str, Any] = {"is_mmstack": False, "is_ndtiff": False}
+"""As Micro-Manager's, a file would be joined to its neighbours."""
+
 
 def read_tiff(path: Path) -> list[Stored]:
     """An array (page axes…, y, x, sample) for each series. Thumbnails are passed over."""
     file: Any
-    with tifffile.TiffFile(path, is_ome=False, is_mmstack=False, is_ndtiff=False) as file:
-        is_spread = tiff_metadata.lies_in_several_files(file.pages.first.description)
+    with tifffile.TiffFile(path, **_ALONE) as file:
         _refuse_cut_chain(file)
-    flags: dict[str, Any] = {"is_ome": False} if is_spread else {}
-    with tifffile.TiffFile(path, is_mmstack=False, is_ndtiff=False, **flags) as file:
+        if not tiff_metadata.lies_in_several_files(file.pages.first.description):
+            return [_stored(path, series) for series in _all_series(path, file)]
+    with tifffile.TiffFile(path, is_ome=False, **_ALONE) as file:
         arrays = [_stored(path, series) for series in _all_series(path, file)]
-    if is_spread:
-        arrays[0].attrs["notes"] = f"{path.name} is one of several files of an OME-TIFF; it alone was read."
+    arrays[0].attrs["notes"] = f"{path.name} is one of several files of an OME-TIFF; it alone was read."
     return arrays
 
 
 @dataclass
 class Series:
     file: Any
-    pages: list[Any]
+    pages: Sequence[Any]
     shape: tuple[int, ...]
     """Of the array of pages."""
     letters: str
@@ -86,9 +88,6 @@ def _mask(path: Path, page: int) -> np.ndarray:
 
 def _declared(file: Any, series: Any, index: int) -> Series:
     key = series.keyframe
-    pages = list(series)
-    if any(page is None for page in pages):
-        raise InputError("some planes that its metadata lists are missing; export it again")
     long = [(letter, n) for letter, n in zip(series.axes, series.shape, strict=True) if n > 1]
     in_page = [letter for letter, n in zip(key.axes, key.shape, strict=True) if n > 1]
     split = len(long) - len(in_page)
@@ -96,7 +95,7 @@ def _declared(file: Any, series: Any, index: int) -> Series:
     outer = long[:split] or [("I", 1)]
     letters = "".join(letter for letter, _ in outer) + "".join(renamed.get(own, own) for own in "YXS")
     name = series.name if series.kind == "ome" else f"page {key.index + 1}"
-    return Series(file, pages, tuple(n for _, n in outer), letters, index, name, series.dataoffset)
+    return Series(file, series, tuple(n for _, n in outer), letters, index, name, series.dataoffset)
 
 
 def _refuse_cut_chain(file: Any) -> None:
@@ -109,11 +108,14 @@ def _refuse_cut_chain(file: Any) -> None:
 def _stored(path: Path, series: Series) -> Stored:
     key = series.key
     guards.PIXELS.check(key.imagelength * key.imagewidth)
-    pages = [_Page(path, page, series.mask) for page in series.pages]
-    shape = (*series.shape, *pages[0].shape)
+    first = _Page(path, series.pages[0], series.mask)
+    shape = (*series.shape, *first.shape)
     details = tiff_metadata.describe(series, shape)
-    if series.offset is not None and pages[0].is_plain and key.shaped[0] == 1:
-        return Stored.raw(series.name, path, series.offset, shape, pages[0].dtype, **details)
+    if series.offset is not None and first.is_plain and key.shaped[0] == 1:
+        return Stored.raw(series.name, path, series.offset, shape, first.dtype, **details)
+    if any(page is None for page in series.pages):
+        raise InputError("some planes that its metadata lists are missing; export it again")
+    pages = [_Page(path, page, series.mask) for page in series.pages]
     numbers = np.arange(len(pages)).reshape(series.shape)
     outer = numbers.ndim
 
@@ -126,7 +128,7 @@ def _stored(path: Path, series: Series) -> Stored:
             result[place] = pages[number].take(*within)
         return result
 
-    chunks = (*[1] * outer, 1 if pages[0].is_plain else shape[outer], *shape[outer + 1 :])
+    chunks = (*[1] * outer, 1 if first.is_plain else shape[outer], *shape[outer + 1 :])
     return Stored(series.name, shape, key.dtype, take, chunks=chunks, **details)
 
 

@@ -72,15 +72,19 @@ def grid_like(like: xr.DataArray, images: ImageSet, pixel_size: str | None) -> G
     if units != "px" and (scale := factor(own_units, units)):
         pixels = pixels * scale
     else:
-        steps = (
-            [np.diag(one.to_original)[:-1] for one in geometries(like)] if "geometry" in like.coords else [1]
-        )
-        pixels = pixels / _median(images, pixels) * spacing / np.median(steps, axis=0)
+        pixels = pixels / _median(images, pixels) * _usual_pixel(like, spacing, units)
         pixels /= _finer_frames(_sizes(images) * pixels / spacing, shape, images, notes)
     needed = np.rint(_sizes(images) * pixels / spacing).astype(int)
     if cut := _count(images, (needed > shape).any(axis=1)):
         notes.append(f"{cut} reach beyond the grid of {_product(shape)}, and their margins were cut.")
     return Grid(shape, spacing, units, pixels, notes)
+
+
+def _usual_pixel(like: xr.DataArray, spacing: np.ndarray, units: str) -> np.ndarray:
+    """The size of the original pixels behind a grid, which `max_side` may have coarsened."""
+    if "geometry" in like.coords and "image" in like.dims:
+        return spacing / np.median([np.diag(one.to_original)[:-1] for one in geometries(like)], axis=0)
+    return np.minimum(spacing, 1) if units == "px" else spacing
 
 
 def _finer_frames(

@@ -1,6 +1,5 @@
 """Images as their files hold them, each still on its own grid."""
 
-import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -86,7 +85,7 @@ class ImageSet:
 def run_of(path: Path, array: Stored, layout: Layout, dtype: Any = np.float32) -> Run:
     """The images of an array as they look: through any palette, and missing where they are transparent."""
     size = tuple(array.shape[axis] for axis in layout.spatial)
-    guards.PIXELS.check(math.prod(size))
+    guards.check_image(size)
     stored = channel_names(array, layout)
     palette = array.attrs.get("palette") if stored == GREY else None
     if palette is not None and not np.ptp(palette, axis=1).any():
