@@ -4,8 +4,9 @@ import resource
 import sys
 from collections.abc import Iterator
 
-from timing import print_table, timed  # isort: skip
+from timing import print_table, timed
 
+# isort: split
 import numpy as np
 import xarray as xr
 from scipy import ndimage, stats

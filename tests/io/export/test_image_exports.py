@@ -13,7 +13,7 @@ from scipy.linalg import expm
 
 import warpmix
 from warpmix.geometry import spacing_of, spatial_dims
-from warpmix.io.export import templates
+from warpmix.io.export import fields, templates
 from warpmix.io.export.measurements import export_measurements
 from warpmix.settings.images import Matching
 from warpmix.warp.deformation.basis import Basis
@@ -81,11 +81,17 @@ def assert_same_inside(theirs, ours, atol):
 
 
 @pytest.fixture(
-    params=[(write_pictures, None), (write_pictures, 40), (write_volumes, None), (write_volumes, 20)],
-    ids=["pictures", "shrunk pictures", "volumes", "shrunk volumes"],
+    params=[
+        pytest.param((write_pictures, None, 1), id="pictures"),
+        pytest.param((write_pictures, 40, 1), id="shrunk pictures"),
+        pytest.param((write_volumes, None, 10**6), id="volumes"),
+        pytest.param((write_volumes, 20, 10**6), id="shrunk volumes"),
+        pytest.param((write_volumes, None, 5000), id="volumes with coarse fields"),
+    ]
 )
-def exported(request, tmp_path):
-    write, max_side = request.param
+def exported(request, tmp_path, monkeypatch):
+    write, max_side, most_voxels = request.param
+    monkeypatch.setattr(fields, "MOST_VOXELS", most_voxels)
     (tmp_path / "in").mkdir()
     write(tmp_path / "in")
     images = warpmix.read_images(tmp_path / "in", max_side=max_side)

@@ -1,11 +1,9 @@
 """MetaImage and NIfTI files that lie in physical space, as ITK, SimpleITK and ANTs read it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-
-from warpmix.lazy import row_blocks
 
 _LPS_TO_RAS = np.diag([-1, -1, 1, 1])
 
@@ -49,24 +47,6 @@ def write_metaimage(
         )
         for block in blocks:
             file.write(np.ascontiguousarray(block, "<f4").data)
-
-
-def physical_field(
-    displacement: np.ndarray, grid_to_world: np.ndarray, source_to_world: np.ndarray
-) -> Iterator[np.ndarray]:
-    """A displacement (axis, *grid) in pixels as ITK's vectors (x, y[, z]), in blocks of rows.
-
-    Pixel p of the grid looks at p + d(p) of its source: the vector is the difference of their positions.
-    """
-    ndim, *shape = displacement.shape
-    along = source_to_world[:-1, :-1][::-1].astype(np.float32)
-    gap = (source_to_world - grid_to_world)[:-1][::-1].astype(np.float32)
-    for rows in row_blocks((*shape, ndim)):
-        vectors = np.tensordot(displacement[:, rows], along, (0, 1)) + gap[:, -1]
-        for axis, index in enumerate(np.ix_(range(shape[0])[rows], *map(range, shape[1:]))):
-            if gap[:, axis].any():
-                vectors += index[..., None].astype(np.float32) * gap[:, axis]
-        yield vectors
 
 
 def _x_first(matrix: np.ndarray) -> np.ndarray:

@@ -1,9 +1,9 @@
 """Templates, aligned images and their warps in the formats of other programs."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
-from itertools import chain, starmap
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +11,16 @@ import tifffile
 import xarray as xr
 
 from warpmix.geometry import is_rgb, spacing_of
+from warpmix.io.export.fields import Field
 from warpmix.io.export.files import safe_stems
 from warpmix.io.export.image_files import MapWriter, Preview, image_stems
 from warpmix.io.export.image_tables import export_image_table
-from warpmix.io.export.spatial_files import physical_field, write_metaimage
+from warpmix.io.export.spatial_files import write_metaimage
 from warpmix.lazy import row_blocks
 from warpmix.parallel import map_threads
-from warpmix.warp.deformation.warps import Warp, Warps
+from warpmix.warp.deformation.warps import Warps
 from warpmix.warp.layout import matched_channel
 from warpmix.warp.morphometry.frames import group_of_each, image_geometries
-from warpmix.warp.morphometry.jacobians import local_size
 from warpmix.warp.morphometry.specimen import Outline
 from warpmix.warp.morphometry.variance import variance_map
 
@@ -80,10 +80,13 @@ class _Export:
         def write(index: int) -> None:
             self._write_image(self.aligned[index].values, self.folder / "aligned" / stems[index])
             warp = self.warps[index]
-            self.maps.write(self._log_jacobian(index, warp), self.folder / "log_jacobians" / stems[index])
-            for name in _FIELDS:
-                self._write_fields([warp], warp.shape, index, self.folder / name / f"{stems[index]}.mha")
-                warp = warp.inverse
+            forth = Field.of(warp)
+            back = Field.of(warp.inverse)
+            self.maps.write(self._log_jacobian(index, forth), self.folder / "log_jacobians" / stems[index])
+            for name, field, places in zip(_FIELDS, (forth, back), self._places(index), strict=True):
+                path = self.folder / name / f"{stems[index]}.mha"
+                to_world = places[0] @ field.to_pixels
+                write_metaimage(field.vectors(*places), field.counts, self.maps.ndim, to_world, path)
 
         for name in _FIELDS:
             (self.folder / name).mkdir(exist_ok=True)
@@ -93,11 +96,17 @@ class _Export:
         shape = self.aligned.shape
         images = (image for rows in row_blocks(shape) for image in self.aligned[rows].values)
         self._write_stack(images, shape, "aligned.tif")
-        self._write_stack(starmap(self._log_jacobian, enumerate(self.warps)), shape[:3], "log_jacobians.tif")
-        self._write_fields(self.warps, shape[:3], 0, self.folder / "displacements.mha")
-        inverses = (warp.inverse for warp in self.warps)
-        shape = (len(self.warps), *self.warps[0].source_shape)
-        self._write_fields(inverses, shape, 0, self.folder / "inverse_displacements.mha")
+        jacobians = starmap(self._log_jacobian, enumerate(map(Field.of, self.warps)))
+        self._write_stack(jacobians, shape[:3], "log_jacobians.tif")
+        directions = (self.warps, (warp.inverse for warp in self.warps))
+        grids = (self.warps[0].shape, self.warps[0].source_shape)
+        for name, warps, grid, places in zip(_FIELDS, directions, grids, self._places(0), strict=True):
+            blocks = (block for warp in warps for block in Field.of(warp).vectors(*places))
+            write_metaimage(blocks, (len(self.warps), *grid), 2, places[0], self.folder / f"{name}.mha")
+
+    def _places(self, index: int) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Where the grid and the source of an image's field lie, and those of its inverse."""
+        return [(self.maps.to_world, self.to_worlds[index]), (self.to_worlds[index], self.maps.to_world)]
 
     def _write_image(self, image: np.ndarray, stem: Path) -> None:
         self.maps.write(image, stem)
@@ -109,19 +118,8 @@ class _Export:
         options = self.maps.tiff_options(has_channels=shape[3:] > (1,))
         tifffile.imwrite(self.folder / name, pages, shape=shape, dtype="f4", bigtiff=is_big, **options)
 
-    def _write_fields(self, warps: Iterable[Warp], shape: tuple[int, ...], index: int, path: Path) -> None:
-        """Warps that all go one way, between the template and images that lie as image `index` does."""
-        warps = iter(warps)
-        first = next(warps)
-        places = (self.maps.to_world, self.to_worlds[index])
-        grid, source = places[::-1] if first.backward else places
-        fields = (physical_field(warp.displacement, grid, source) for warp in chain([first], warps))
-        write_metaimage(chain.from_iterable(fields), shape, self.maps.ndim, grid, path)
-
-    def _log_jacobian(self, index: int, warp: Warp) -> np.ndarray:
-        positions = np.indices(warp.shape, np.float32)
-        positions += warp.displacement
-        return local_size(positions, self.specimen(self.groups[index]))
+    def _log_jacobian(self, index: int, field: Field) -> np.ndarray:
+        return field.local_size(self.specimen(self.groups[index]))
 
     def _specimen(self, group: int) -> np.ndarray:
         template = np.asarray(matched_channel(self.result.isel(group=group)))

@@ -13,10 +13,11 @@ from warpmix.errors import InputError
 from warpmix.geometry import spacing_of, spatial_dims
 from warpmix.lazy import lazy_variable
 from warpmix.parallel import map_threads, serial_blas
-from warpmix.warp.deformation.warps import Warps
+from warpmix.warp.deformation.interpolation import cubic
+from warpmix.warp.deformation.warps import Warp, Warps
 from warpmix.warp.layout import matched_channel
-from warpmix.warp.morphometry.cells import Cells
-from warpmix.warp.morphometry.frames import Frame, image_frames, images_of, one_template
+from warpmix.warp.morphometry.cells import LEAST_CELLS, Cells
+from warpmix.warp.morphometry.frames import Frame, image_frames, image_spacing, images_of, one_template
 from warpmix.warp.morphometry.jacobians import local_size
 from warpmix.warp.morphometry.permutation import Design, permutation_test, pixel_blocks
 from warpmix.warp.morphometry.specimen import Outline
@@ -129,6 +130,7 @@ def _read_maps(result: xr.Dataset, images: xr.DataArray | None) -> dict[str, _Ma
     most = min(MOST_TESTS[len(dims)], MOST_VALUES // len(frames))
     size_cells = Cells.at_most(most, template.shape, spacing)
     intensity_cells = Cells.at_most(most // math.prod(channels), template.shape, spacing)
+    image_cells = Cells(warps[0].source_shape, _steps_in_images(result, intensity_cells))
     specimen = size_cells.means(Outline.of(template, spacing).mask()) > 0
     sizes = np.empty((len(frames), *size_cells.counts), np.float32)
     intensities = np.empty(
@@ -138,7 +140,7 @@ def _read_maps(result: xr.Dataset, images: xr.DataArray | None) -> dict[str, _Ma
     def read(index: int) -> None:
         sizes[index] = _local_size(frames[index], size_cells, specimen)
         if images is not None:
-            intensities[index] = intensity_cells.means(warps[index].apply(images[index].values))
+            intensities[index] = _intensity(images[index].values, warps[index], intensity_cells, image_cells)
 
     map_threads(read, range(len(sizes)), doing="comparing")
     maps = {"": _Map("the log Jacobian", "", dims, size_cells, *_where_known(sizes))}
@@ -154,6 +156,23 @@ def _local_size(frame: Frame, cells: Cells, specimen: np.ndarray) -> np.ndarray:
     points = frame.from_template(cells.grid())
     values = local_size(np.moveaxis(points, -1, 0), specimen)
     return np.where(specimen & frame.covers(points), values, np.nan)
+
+
+def _steps_in_images(result: xr.Dataset, cells: Cells) -> tuple[int, ...]:
+    """Blocks of the images' pixels that are about as large as `cells`, whatever an atlas's units."""
+    most = np.array(Warps.from_dataset(result)[0].source_shape) // LEAST_CELLS
+    ratios = np.array(result.attrs.get("basis_spacing", spacing_of(result))) / image_spacing(result)
+    return tuple(np.rint(ratios * cells.step).clip(1, most).astype(int).tolist())
+
+
+def _intensity(image: np.ndarray, warp: Warp, cells: Cells, image_cells: Cells) -> np.ndarray:
+    """The aligned image's means over `cells`. They are taken before the warp, which is then quick."""
+    ndim = len(cells.shape)
+    means = image_cells.means(image)
+    channels = np.moveaxis(means.reshape(*image_cells.counts, -1), -1, 0)
+    positions = (warp.positions(cells.grid()) + 0.5) / image_cells.step - 0.5
+    aligned = cubic(channels, np.moveaxis(positions, -1, 0), np.nan)
+    return np.moveaxis(aligned, 0, -1).reshape(*cells.counts, *image.shape[ndim:])
 
 
 def _where_known(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
