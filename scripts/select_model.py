@@ -1,9 +1,7 @@
-from warpmix.mixture.select.selection import select_model
+from warpmix.mixture.select.stage import select_classes
 from warpmix.pipeline.job import Job
 from warpmix.settings.cubes import CubeSettings
 
 
 def run(job: Job) -> None:
-    settings = CubeSettings.parse(job.settings)
-    features, blocks = job.read("features"), job.read_all("blocks")
-    job.write(select_model(features, blocks, settings.n_classes, settings.sweep, settings.selection))
+    job.write(select_classes(job.read("features"), CubeSettings.parse(job.settings), job.read_all("blocks")))

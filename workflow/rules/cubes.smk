@@ -110,7 +110,7 @@ rule select_model:
         mem_mb=memory(per_mb=120),
         runtime=minutes(per_gb=2000),
     params:
-        settings=settings_for("n_classes", "sweep", "selection"),
+        settings=settings_for("n_classes", "sweep", "selection", "seed"),
         command=command,
     shell:
         "{params.command}"

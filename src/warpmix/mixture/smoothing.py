@@ -5,10 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 import xarray as xr
 
+from warpmix._jit.elementary import F
+from warpmix._jit.kernel import kernel
 from warpmix.lazy import row_blocks
+from warpmix.settings.tuning import TUNED
 
 # The two ends of every vertical, then every horizontal, pair of neighbours.
 SIDES = ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1]))
+# The explicit scheme on four neighbours is stable below 1/4.
+TIME_STEP = F(0.22)
 
 
 def blocks_with_margins(values: xr.Variable) -> Iterator[tuple[slice, slice, np.ndarray]]:
@@ -34,6 +39,54 @@ def local_mean(values: np.ndarray, present: np.ndarray, passes: int = 1) -> np.n
     return blur(np.where(present[..., None], values, 0), passes) / np.maximum(weights, 1)
 
 
+def neighbours_mean(values: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """The mean of the eight neighbours that are `present`; a pixel without any keeps its own value."""
+    values = np.where(present[..., None], values, 0)
+    count = (blur(present.astype(values.dtype), centre=1) - present)[..., None]
+    return np.where(count > 0, (blur(values, centre=1) - values) / np.maximum(count, 1), values)
+
+
 def steps(values: np.ndarray, present: np.ndarray) -> np.ndarray:
     """The differences (pair, ·) between neighbours that are both `present`."""
     return np.concatenate([(values[a] - values[b])[present[a] & present[b]] for a, b in SIDES])
+
+
+def usual_step(values: np.ndarray, present: np.ndarray) -> float:
+    """The median squared distance between neighbours; 0 if there are none."""
+    squares = []
+    for a, b in SIDES:
+        step = values[a] - values[b]
+        squares.append(np.vecdot(step, step)[present[a] & present[b]])
+    pooled = np.concatenate(squares)
+    return float(np.median(pooled)) if pooled.size else 0.0
+
+
+def diffuse(values: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Perona and Malik's smoothing, which stops at edges: a step s conducts (1 + |s|² / usual step)⁻²."""
+    smooth = np.where(present[..., None], values, 0).astype(F, order="C")
+    if scale := F(usual_step(smooth, present)):
+        _diffuse(smooth, np.ascontiguousarray(present), scale, TUNED.diffusion_steps)
+    return smooth
+
+
+@kernel
+def _diffuse(values: np.ndarray, present: np.ndarray, scale: np.float32, n_steps: int) -> None:
+    height, width, d = values.shape
+    change = np.zeros_like(values)
+    for _ in range(n_steps):
+        for y in range(height):
+            for x in range(width):
+                for row, column in ((y + 1, x), (y, x + 1)):
+                    if row == height or column == width or not (present[y, x] and present[row, column]):
+                        continue
+                    square = F(0)
+                    for j in range(d):
+                        square += (values[row, column, j] - values[y, x, j]) ** 2
+                    rate = TIME_STEP / (F(1) + square / scale) ** 2
+                    for j in range(d):
+                        flux = rate * (values[row, column, j] - values[y, x, j])
+                        change[y, x, j] += flux
+                        change[row, column, j] -= flux
+                for j in range(d):  # No later pair holds this pixel.
+                    values[y, x, j] += change[y, x, j]
+                    change[y, x, j] = 0

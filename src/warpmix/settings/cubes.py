@@ -34,11 +34,12 @@ class ClassRange(Section):
 class Reduction(Section):
     """How spectra become a few features."""
 
-    kind: Literal["mnf", "pca", "projection"] = "mnf"
-    """Minimum noise fraction, principal components, or a seeded random projection."""
+    kind: Literal["shape", "mnf", "pca", "projection"] = "shape"
+    """`shape` takes the spectra at unit length, and their brightness where it changes in steps. The others
+    are linear: minimum noise fraction, principal components, or a seeded random projection."""
     n_components: PositiveInt | None = None
     """The number of features. By default, as many as stand above the noise, up to `max_components`."""
-    max_components: PositiveInt = 8
+    max_components: PositiveInt = 10
     """The most features that are chosen from the data; a projection takes this many."""
     replace_outliers: bool = True
     """Give hot and dead pixels a neighbour's features, so that they take no class of their own."""
@@ -83,8 +84,8 @@ class Selection(Section):
     """How one model is chosen."""
 
     criterion: Literal["elbow", "slope", "jump", "bic", "icl", "fixed"] = "elbow"
-    """`elbow` takes K where further classes stop paying. The others penalise the likelihood, with constants
-    from the slope heuristic, the dimension jump, BIC, ICL, or `constants`."""
+    """`elbow` takes K where further splits stop being worth a class. The others penalise the likelihood, with
+    constants from the slope heuristic, the dimension jump, BIC, ICL, or `constants`."""
     constants: tuple[NonNegativeFloat, NonNegativeFloat] | None = None
     """λ₀ and λ₁ of the `fixed` criterion: the cost of a proportion's, and of a Gaussian's, parameter."""
 
@@ -111,15 +112,31 @@ class CubeSettings(Method):
     reduction: Reduction = Reduction()
     """How spectra become a few features."""
     sweep: Sweep = Sweep()
-    """The models that are fitted."""
+    """The models that are fitted, one Gaussian to a class. The default map needs none of them; change a key
+    here or in `selection`, and the map is the best of these fits."""
     selection: Selection = Selection()
     """How one of them is chosen."""
     block_size: PositiveInt = 4
     """How many values of K one job of the sweep fits. It never changes a result."""
 
+    @property
+    def uses_sweep(self) -> bool:
+        """Whether the map is one of the sweep's fits, as it is once `sweep` or `selection` is changed."""
+        return self.sweep.model_dump() != Sweep().model_dump() or self.selection.criterion != "elbow"
+
     def blocks(self) -> list[range]:
-        """The fixed blocks of K (1-4, 5-8, ...) that hold every K of the sweep."""
-        return [range(k, k + self.block_size) for k in swept_counts(self.n_classes)[:: self.block_size]]
+        """The fixed blocks of K (1-4, 5-8, ...) that hold every K of the sweep, if the map needs it."""
+        firsts = swept_counts(self.n_classes)[:: self.block_size] if self.uses_sweep else []
+        return [range(k, k + self.block_size) for k in firsts]
+
+
+def seed_from(random_state: Any) -> Any:
+    """A seed from scikit-learn's `random_state`: None and a RandomState are drawn from."""
+    if random_state is None or hasattr(random_state, "randint"):
+        from numpy import random
+
+        return int((random_state or random).randint(2**31 - 1))
+    return random_state
 
 
 def class_counts(n_classes: int | ClassRange) -> range:

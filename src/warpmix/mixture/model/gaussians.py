@@ -43,11 +43,6 @@ class Moments(NamedTuple):
         means = member * self.counts @ self.means / counts[:, None]
         return Moments(counts, means, np.tensordot(member, self.scatters_about(means[groups]), 1))
 
-    def explained_share(self) -> float:
-        """The share of the total variance that lies between the classes."""
-        between = self.counts @ np.square(self.means - self.counts @ self.means / self.counts.sum()).sum(1)
-        return between / (between + np.einsum("kii", self.scatters).sum() or 1)
-
     def scatters_about(self, centres: np.ndarray) -> np.ndarray:
         shift = self.means - centres
         return self.scatters + self.counts[:, None, None] * shift[:, :, None] * shift[:, None, :]

@@ -15,7 +15,7 @@ from warpmix.mixture.model.expectation import Pixels
 from warpmix.mixture.model.gaussians import Moments
 from warpmix.mixture.model.kmeans import kmeans
 from warpmix.mixture.proportions.neighbours import Neighbours
-from warpmix.mixture.select.borders import ABRUPT, BLURRED, Borders
+from warpmix.mixture.select.borders import BLURRED, Borders
 from warpmix.mixture.select.maps import label_map
 from warpmix.mixture.smoothing import local_mean
 from warpmix.parallel import map_threads
@@ -26,7 +26,6 @@ SPARE_ATOMS = 8
 SMOOTHING_PASSES = 2
 LEAST_SPREAD = 1e-6
 ATOM_STEPS = 4
-MAIN_CLASSES, FEW_CLASSES = 3, 6
 PILOT_STEPS = 8
 
 
@@ -58,15 +57,9 @@ class Starts:
         floor = settings.variance_floor * pixels.variance
         sizes = {k: ATOMS * -(-(k + SPARE_ATOMS) // ATOMS) for k in ks}
         self._atoms = {n: _atom_sets(pixels, n, seed, floor) for n in set(sizes.values())}
-        # Among many classes of a continuum, the likelihood prefers slices of large regions to small
-        # materials. The neighbour prior, which is there to draw maps, is then not given the choice.
-        many = {n for k, n in sizes.items() if k > FEW_CLASSES and settings.proportions == "neighbours"}
-        continua = {n for n in many if _is_continuum(self._atoms[n][0], floor)}
-        self._recipes = {}
-        for k, n in sizes.items():
-            coherent_only = k > FEW_CLASSES and n in continua
-            choice = [] if coherent_only else [(n, 0, _lost_contrast), (n, 1, _lost_contrast)]
-            self._recipes[k] = [*choice, (n, 0, _lost_coherence)]
+        self._recipes = {
+            k: [(n, 0, _lost_contrast), (n, 1, _lost_contrast), (n, 0, _lost_coherence)] for k, n in sizes.items()
+        }
         recipes = set().union(*self._recipes.values())
         self._trees = {(n, i, cost): _merge_tree(self._atoms[n][i], cost, floor) for n, i, cost in recipes}
 
@@ -93,15 +86,6 @@ def pilot_run(model: Model, starts: Iterable[Start], tol: float) -> Start | None
     return best
 
 
-def _is_continuum(atoms: Atoms, floor: float) -> bool:
-    """Whether every atom pays for its borders, so none only divides noise, and the main borders are soft."""
-    each = np.arange(len(atoms.posterior))
-    if not (_lost_contrast(_pairs(atoms, each, floor)) > 0).all():
-        return False
-    main = _pairs(atoms, _merge_tree(atoms, _lost_contrast, floor).get(MAIN_CLASSES, each), floor)
-    return bool(main.border @ main.sharpness < ABRUPT * main.border.sum())
-
-
 def _lost_contrast(pairs: Pairs) -> np.ndarray:
     """Ward's loss of likelihood, less a nat a pixel of border: a few classes show the main contrasts."""
     return pairs.size * (pairs.squares @ (1 / pairs.variances)) / 2 - pairs.border
@@ -123,7 +107,7 @@ def _atom_sets(pixels: Pixels, n_atoms: int, seed: int, floor: float) -> list[At
     smooth = local_mean(raw, valid, SMOOTHING_PASSES)[valid]
     smooth /= np.maximum(smooth.std(0), LEAST_SPREAD)
     sets = map_threads(
-        lambda points: _atoms(pixels, kmeans(points, n_atoms, seed), floor), [raw[valid], smooth]
+        lambda points: _atoms(pixels, kmeans(points, n_atoms), floor), [raw[valid], smooth]
     )
     return sorted(sets, key=lambda atoms: -atoms.log_likelihood)
 

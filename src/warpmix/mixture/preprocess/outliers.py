@@ -1,10 +1,15 @@
 """Hot and dead pixels: the few whose values are far from those of every neighbour."""
 
 import numpy as np
+import xarray as xr
+
+from warpmix.lazy import row_blocks
+from warpmix.mixture.preprocess.repair import LEAST_BANDS
 
 # More isolated pixels than this share (or ten, on a small map) are a texture of the sample.
 LARGEST_SHARE = 0.005
 LEAST_RATIO = 2.0
+# A speck is compared with this many other pixels, at most.
 LOOK_ALIKES = 2**14
 
 
@@ -29,21 +34,69 @@ def far_limit(distances: np.ndarray) -> float:
     return LEAST_RATIO * known[-1 - few] if len(known) else np.inf
 
 
-def replace_outliers(features: np.ndarray) -> int:
-    """Give a typical neighbour's values to each speck, of up to 2 by 2, that is like nothing on the map.
+def replace_outliers(coordinates: np.ndarray, energy: np.ndarray, spectra: xr.Variable) -> int:
+    """Give a neighbour's `coordinates` and `energy` to each hot or dead pixel, and return their number.
 
-    Returns their number. A speck of a material that occurs elsewhere is kept.
+    A speck of up to 2 by 2 pixels is a particle, and is kept, if the map has its like elsewhere, or if its
+    spectrum has bands of its own.
     """
-    lone, small = isolation(features), isolation(features, lag=2)
+    lone = isolation(coordinates)
+    small = isolation(coordinates, lag=2)
     limit = far_limit(lone)
-    specks = (lone > limit) | (small > far_limit(small))
-    usable = np.isfinite(features[..., 0]) & ~specks
-    others, replaced = features[usable][:: 1 + usable.sum() // LOOK_ALIKES].astype(float), 0
-    for y, x in np.argwhere(specks):
-        if np.linalg.norm(others - features[y, x], axis=1).min() > limit:
-            window = np.s_[max(0, y - 1) : y + 2, max(0, x - 1) : x + 2]
-            around = features[window][usable[window]] if usable[window].any() else others
-            # A mean of the neighbours would be a new spectrum on a border.
-            features[y, x] = around[np.abs(around - np.median(around, axis=0)).sum(1).argmin()]
-            replaced += 1
-    return replaced
+    is_speck = (lone > limit) | (small > far_limit(small))
+    usable = np.isfinite(energy) & ~is_speck
+    others = np.argwhere(usable)[:: 1 + usable.sum() // LOOK_ALIKES]
+    specks = np.argwhere(is_speck)
+    ordinary = coordinates[tuple(others.T)]
+    odd = coordinates[is_speck]
+    n_replaced = 0
+    for rows in row_blocks(spectra.shape):
+        block = None
+        for y, x in specks[(rows.start <= specks[:, 0]) & (specks[:, 0] < rows.stop)]:
+            own = coordinates[y, x]
+            if _distances(ordinary, own).min() <= limit:
+                continue
+            top = max(0, rows.start - 2)
+            block = spectra[top : rows.stop + 2].values if block is None else block
+            source = _typical_neighbour(coordinates, usable, y, x)
+            if source is None:
+                continue
+            is_elsewhere = np.abs(specks - (y, x)).max(1) > 1
+            recurs = bool(np.any(_distances(odd[is_elsewhere], own) <= max(limit, lone[y, x] / 4)))
+            if not _is_particle(block[y - top, x], block[source[0] - top, source[1]], recurs):
+                coordinates[y, x] = coordinates[source]
+                energy[y, x] = energy[source]
+                n_replaced += 1
+    return n_replaced
+
+
+def _distances(points: np.ndarray, point: np.ndarray) -> np.ndarray:
+    difference = points - point
+    with np.errstate(over="ignore"):
+        return np.sqrt(np.vecdot(difference, difference))
+
+
+def _typical_neighbour(values: np.ndarray, usable: np.ndarray, y: int, x: int) -> tuple[int, int] | None:
+    """The one nearest to the neighbours' median. Their mean would be a new spectrum on a border."""
+    for reach in (1, 2):
+        top, left = max(0, y - reach), max(0, x - reach)
+        around = np.argwhere(usable[top : y + reach + 1, left : x + reach + 1]) + (top, left)
+        if len(around):
+            near = values[tuple(around.T)]
+            return tuple(around[np.abs(near - np.median(near, axis=0)).sum(1).argmin()])
+    return None
+
+
+def _is_particle(spectrum: np.ndarray, neighbour: np.ndarray, recurs: bool) -> bool:
+    """A faulty pixel has its neighbour's spectrum with another gain or offset, or is noise of its own.
+
+    What a particle adds to that is smooth along the bands, or recurs in other specks.
+    """
+    spectrum = spectrum.astype(float)
+    design = np.column_stack([neighbour, np.ones(len(spectrum))])
+    rest = spectrum - design @ np.linalg.lstsq(design, spectrum)[0]
+    if len(spectrum) < LEAST_BANDS:
+        return recurs
+    is_smooth = rest[1:] @ rest[:-1] > rest @ rest / 2
+    is_new = np.linalg.norm(rest) > np.linalg.norm(spectrum - neighbour) / 4
+    return bool(is_new and (is_smooth or recurs))

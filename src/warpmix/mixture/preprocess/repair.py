@@ -5,6 +5,12 @@ from typing import Self
 
 import numpy as np
 
+# Values from here on mark missing data, such as -3.4e38; so do these two, by custom.
+LARGEST = 1e35
+FILL_VALUES = (-9999, -32768)
+# So does a spectrum that is -999 or 65535, say, in every band. With fewer bands it may be a grey.
+LEAST_MARKER = 999
+LEAST_FLAT_BANDS = 5
 # With fewer bands, a spike cannot be told from a material's own band.
 LEAST_BANDS = 16
 # A spike's height over the slope of its shoulders. A peak three bands wide at half height has 2.7 at most.
@@ -12,6 +18,19 @@ LEAST_SHARPNESS = 4
 # A neighbour with this much of a peak's height shares it.
 LEAST_SHARE = 0.25
 NEIGHBOURS = np.array([(dy, dx) for dy in (-1, 0, 1) for dx in (-1, 0, 1) if dy or dx]).T
+
+
+def blank_markers(block: np.ndarray) -> None:
+    """Put NaN in `block` (y, x, band) for the marks of missing data that a file did not declare.
+
+    Those are absurd values, the usual fill values, and spectra that have one large value in every band.
+    """
+    if not max(FILL_VALUES) < block.min() <= block.max() < LARGEST:
+        block[(abs(block) >= LARGEST) | np.isin(block, FILL_VALUES)] = np.nan
+    if block.shape[2] >= LEAST_FLAT_BANDS:
+        y, x = np.nonzero((block[..., 0] == block[..., -1]) & (abs(block[..., 0]) >= LEAST_MARKER))
+        is_flat = (block[y, x] == block[y, x, :1]).all(axis=1)
+        block[y[is_flat], x[is_flat]] = np.nan
 
 
 def typical_spectrum(sample: np.ndarray) -> np.ndarray:
@@ -47,12 +66,18 @@ class Despiker:
 
     @classmethod
     def learn(cls, sample: np.ndarray, threshold: float) -> Self:
-        """Take each band's typical value and usual roughness from a sample (pixel, band) of the cube."""
+        """Take each band's typical value and usual roughness from a sample (pixel, band) of the cube.
+
+        Most values of sparse counts are 0, yet one photon is no spike: no roughness is below the data's step.
+        """
         typical = typical_spectrum(sample).astype(sample.dtype)
         if sample.shape[1] < LEAST_BANDS:
             return cls(typical, np.zeros_like(typical), threshold)
         roughness = np.quantile(abs(_bumps(sample - typical)), 0.9, axis=0) / 1.645
-        return cls(typical, np.maximum(roughness, np.median(roughness)).astype(sample.dtype), threshold)
+        differences = abs(np.diff(sample))
+        step = np.quantile(differences[differences > 0], 0.05) if differences.any() else 0
+        least = max(np.median(roughness), step)
+        return cls(typical, np.maximum(roughness, least).astype(sample.dtype), threshold)
 
     def repair(self, block: np.ndarray, valid: np.ndarray, suspects: np.ndarray) -> np.ndarray:
         """Bridge the spikes of the pixels `suspects` of `block` (y, x, band); count them for each pixel."""

@@ -12,6 +12,7 @@ from warpmix.lazy import BLOCK_VALUES, lazy_variable, row_blocks
 from warpmix.mixture.describe.variables import georeferencing
 from warpmix.mixture.preprocess.alignment import find_shift, main_shapes, shift_note
 from warpmix.mixture.preprocess.chain import STATE, Chain, learned_from, settings_from
+from warpmix.mixture.preprocess.repair import blank_markers
 from warpmix.mixture.preprocess.spectral_axis import band_picker, bands_in_ranges, counts_bands, resampler
 from warpmix.mixture.preprocess.steps import Pipeline, Repaired
 from warpmix.mixture.preprocess.survey import NO_VALID_PIXEL, survey
@@ -20,8 +21,6 @@ from warpmix.settings.preprocessing import Preprocessing
 
 # A result of up to this many values is kept in memory; a larger one is computed as it is read.
 KEPT_VALUES = 8 * BLOCK_VALUES
-# Values from here on are markers of missing data that a file did not declare, such as -3.4e38.
-LARGEST = 1e35
 LEARNED = {
     "offset": "Offset, subtracted last",
     "reference": "EMSC's reference",
@@ -30,7 +29,7 @@ LEARNED = {
 }
 COUNTS = {
     "masked_pixels": "Pixels outside the mask, left unlabelled",
-    "empty_pixels": "Pixels without data (NaN, infinite or all zero), left unlabelled",
+    "empty_pixels": "Pixels without data (NaN, infinite, all zero or a fill value), left unlabelled",
     "thresholded_pixels": "Pixels that fail the threshold, left unlabelled",
     "empty_bands": "Bands without data, dropped",
     "constant_bands": "Constant bands, dropped",
@@ -181,8 +180,7 @@ def _reader(cube: xr.DataArray, select: Callable[[np.ndarray], np.ndarray]) -> C
     def read(rows: slice) -> np.ndarray:
         with np.errstate(invalid="ignore"):  # Resampling may meet infinite values.
             block = np.ascontiguousarray(select(cube.variable[rows].values), dtype)
-        if not -LARGEST < block.min() <= block.max() < LARGEST:
-            block[abs(block) >= LARGEST] = np.nan
+        blank_markers(block)
         return block
 
     return read

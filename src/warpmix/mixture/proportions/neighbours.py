@@ -8,6 +8,8 @@ from warpmix._jit.elementary import F, exp
 from warpmix._jit.kernel import kernel
 from warpmix.mixture.proportions.prior import Prior, Proportions
 
+# Rows are padded to whole vectors: a short one would spend most of its time on the rest.
+ROW = 32
 STRONGEST = 1.5
 LARGEST_STEP = 0.5
 # A pixel's own data come back to it through its neighbours, so patches of mere noise raise the mean-field
@@ -28,8 +30,14 @@ class Neighbours(Proportions):
     def update(self, posterior: np.ndarray, counts: np.ndarray, previous: Prior | None) -> Prior:
         k = len(posterior)
         offsets, strength = previous.parameters if previous else (np.zeros(k), self.penalty or LARGEST_STEP)
-        weights, expected = np.empty_like(posterior), np.zeros(k)
-        slope, curvature, dissent = _potts(posterior, self.valid, F(offsets), F(strength), weights, expected)
+        # The kernel works along rows, so a narrow map is turned; a single column needs no copy for that.
+        axes = (0, 2, 1) if self.valid.shape[1] < min(len(self.valid), ROW) else (0, 1, 2)
+        turned = np.ascontiguousarray(posterior.transpose(axes))
+        valid = np.ascontiguousarray(self.valid[None].transpose(axes)[0])
+        weights = np.empty_like(turned)
+        expected = np.zeros(k)
+        slope, curvature, dissent = _potts(turned, valid, F(offsets), F(strength), weights, expected)
+        weights = np.ascontiguousarray(weights.transpose(axes))
         cost = DISSENT_COST * strength * dissent
         offsets = offsets + np.clip(np.log(counts / expected), -1, 1)
         if not self.penalty:
@@ -54,7 +62,7 @@ def _potts(
     the votes for other classes, Σ (1 - P) s.
     """
     n_classes, height, width = posterior.shape
-    padded = (width + 31) // 32 * 32  # Whole vectors: a short row would spend most of its time on the rest.
+    padded = (width + ROW - 1) // ROW * ROW
     votes, own, present = np.zeros(padded, F), np.zeros(padded, F), np.zeros(padded, F)
     total, first, second = np.zeros(padded, F), np.zeros(padded, F), np.zeros(padded, F)
     columns, blank, odds = np.zeros(padded + 2, F), np.zeros(width, F), np.zeros((n_classes, padded), F)

@@ -1,84 +1,151 @@
-"""The reduction stage: from spectra to a few features, reading a block of rows at a time."""
+"""The reduction stage: from spectra to a few features, reading a block of rows at a time.
+
+A spectrum S has the coordinates (S - `centre`) @ `loadings` on the axes that stand above the noise. The
+features are (v - `view_centre`) @ `view_axes`, where v is the coordinates, or their shape and brightness.
+"""
 
 import numpy as np
 import xarray as xr
 
 from warpmix.lazy import row_blocks
-from warpmix.mixture.preprocess.outliers import far_limit, isolation, replace_outliers
-from warpmix.mixture.reduce.principal_axes import noise_fraction_axes, principal_axes
-from warpmix.mixture.smoothing import blocks_with_margins
+from warpmix.mixture.preprocess.outliers import replace_outliers
+from warpmix.mixture.reduce.noise import measure_noise
+from warpmix.mixture.reduce.novelty import describe_known, find_unknown
+from warpmix.mixture.reduce.principal_axes import CANDIDATES, Spread, principal_axes
+from warpmix.mixture.reduce.views import covariances, leading_axes, shape_and_brightness, two_views
+from warpmix.mixture.smoothing import usual_step
 from warpmix.parallel import serial_blas
 from warpmix.settings.cubes import Reduction
+from warpmix.settings.tuning import TUNED
 
 PIXELS_FOR_A_FEATURE = 8
+# While the axes are sought, no spectrum is longer than this many times the upper quartile.
+LONGEST = 2
+STATE = {
+    "centre": (("input_band",), "Spectrum that is subtracted first"),
+    "loadings": (("input_band", "coordinate"), "Weights of bands"),
+    "band_noise": (("input_band",), "Noise of each band"),
+    "replace_outliers": ((), "Outliers are replaced"),
+    "metric": (("coordinate", "coordinate_2"), "Takes coordinates to the spectra's own units"),
+    "dark": ((), "Length below which a spectrum has no shape"),
+    "view_centre": (("view",), "Mean of what the features are made of"),
+    "view_axes": (("view", "component"), "Weights of the features"),
+}
 
 
 @serial_blas()
 def reduce_cube(preprocessed: xr.Dataset, settings: Reduction, seed: int) -> xr.Dataset:
-    """`features` = (spectra - `centre`) @ `loadings`, NaN where there is no data."""
+    """`features` (y, x, component), NaN where there is no data, and the model that gives them."""
     spectra = preprocessed["spectra"].variable
-    centre, suspects = _survey(spectra)
-    usable = preprocessed["valid"].values.astype(bool) & ~(suspects & settings.replace_outliers)
-    affordable = min(settings.max_components, max(1, usable.sum() // PIXELS_FOR_A_FEATURE))
-    most = min(settings.n_components or affordable, len(centre))
-    if settings.kind == "projection":
-        loadings = np.linalg.qr(np.random.default_rng(seed).normal(size=(len(centre), most)))[0]
+    valid = preprocessed["valid"].values.astype(bool)
+    affordable = min(settings.max_components, max(1, valid.sum() // PIXELS_FOR_A_FEATURE))
+    most = min(settings.n_components or affordable, spectra.shape[2])
+    model = _find_axes(spectra, valid, settings, most, seed)
+    coordinates, energy, n_replaced = _coordinates(spectra, model)
+    known = describe_known(coordinates, energy)
+    if settings.kind == "shape":
+        noise = np.sqrt(usual_step(coordinates @ model["metric"].astype(np.float32), valid) / 2)
+        model["dark"] = max(TUNED.dark_level * noise, 1e-6)  # A spectrum at the origin keeps a length.
+    view = _view(coordinates, model)
+    del coordinates
+    if settings.kind == "shape":
+        centre, axes = two_views(view, valid, most)
+    elif settings.kind == "projection":
+        centre, axes = np.zeros(most), np.eye(most)
     else:
-        loadings, n_signals = principal_axes(spectra, centre, usable, most, spatial=settings.kind == "mnf")
-        loadings = loadings[:, : max(n_signals, most if settings.n_components else 1)]
-    features = _project(spectra, centre, loadings)
-    rotation = noise_fraction_axes(features, usable) if settings.kind == "mnf" else np.eye(loadings.shape[1])
-    rotation = rotation[:, :most] * _signs(loadings @ rotation[:, :most])
-    model = xr.Dataset(
-        {
-            "loadings": (("input_band", "component"), loadings @ rotation, {"long_name": "Weights of bands"}),
-            "centre": ("input_band", centre, {"long_name": "Spectrum that is subtracted first"}),
-            "replace_outliers": ((), int(settings.replace_outliers), {"long_name": "Outliers are replaced"}),
-        }
-    )
-    return _finish(features @ rotation.astype(np.float32), model, preprocessed)
+        centre, total, noise = covariances(view, valid)
+        axes = leading_axes(total, noise if settings.kind == "mnf" else None, most)
+    model["view_centre"] = centre
+    model["view_axes"] = _with_fixed_signs(axes)
+    state = {name: (STATE[name][0], value, {"long_name": STATE[name][1]}) for name, value in model.items()}
+    return _result(view, model, n_replaced, preprocessed).assign(state).merge(known, combine_attrs="override")
 
 
 @serial_blas()
-def apply_reduction(preprocessed: xr.Dataset, model: xr.Dataset) -> xr.Dataset:
-    """The features of other spectra, under the reduction that `model` holds."""
-    spectra, model = preprocessed["spectra"].variable, reduction_state(model)
-    features = _project(spectra, model["centre"].values, model["loadings"].values)
-    return _finish(features, model, preprocessed)
+def apply_reduction(preprocessed: xr.Dataset, saved: xr.Dataset) -> xr.Dataset:
+    """The `features` of other spectra under a saved reduction, and which are `unknown` to it."""
+    model = {name: saved[name].values for name in STATE if name in saved}
+    coordinates, energy, n_replaced = _coordinates(preprocessed["spectra"].variable, model)
+    result = _result(_view(coordinates, model), model, n_replaced, preprocessed)
+    unknown = np.zeros(energy.shape, bool)
+    if "known_shapes" in saved:  # Format 1 does not say what it has seen.
+        unknown = find_unknown(coordinates, energy, saved)
+    return result.assign(unknown=(("y", "x"), unknown))
 
 
 def reduction_state(reduced: xr.Dataset) -> xr.Dataset:
     """The variables that `apply_reduction` needs."""
-    return xr.Dataset({name: reduced[name].variable for name in ("loadings", "centre", "replace_outliers")})
+    return xr.Dataset({name: array.variable for name, array in reduced.items() if name != "features"})
 
 
-def _finish(features: np.ndarray, model: xr.Dataset, source: xr.Dataset) -> xr.Dataset:
-    replaced = replace_outliers(features) if model["replace_outliers"] else 0
-    notes = f"Hot or dead pixels, given a neighbour's class: {replaced:,}." if replaced else ""
-    return (
-        model.assign(features=(("y", "x", "component"), features, {"long_name": "Features"}))
-        .assign_coords(y=source["y"].variable, x=source["x"].variable)
-        .assign_attrs(title="Features of the spectra", notes=notes)
+def _find_axes(spectra: xr.Variable, valid: np.ndarray, settings: Reduction, most: int, seed: int) -> dict:
+    gains = _gains(spectra, valid)
+    noise = measure_noise(spectra, gains)
+    n_bands = len(noise.mean)
+    level = noise.level
+    if settings.kind in ("pca", "projection"):
+        level = np.full(n_bands, np.sqrt(np.mean(level**2)))
+    model = {"centre": noise.mean, "band_noise": level, "replace_outliers": int(settings.replace_outliers)}
+    if settings.kind == "projection":
+        loadings = np.linalg.qr(np.random.default_rng(seed).normal(size=(n_bands, most)))[0]
+        return model | {"loadings": loadings, "band_noise": np.ones(n_bands)}
+    axes, n_signals = principal_axes(Spread(spectra, gains, noise.mean, level, settings.kind != "pca"), most)
+    if n_bands > (CANDIDATES if settings.kind == "shape" else most):
+        axes = axes[:, : max(n_signals, most if settings.n_components else 1)]
+    if settings.kind == "shape":  # A shape is seen from the origin, so the mean spectrum is an axis too.
+        axes = np.linalg.qr(np.column_stack([noise.mean / level, axes]))[0]
+        units = np.ones(n_bands) if noise.is_counts else level / level.mean()
+        model["centre"] = np.zeros(n_bands)
+        model["metric"] = np.linalg.qr(units[:, None] * axes, mode="r").T
+    return model | {"loadings": axes / level[:, None]}
+
+
+def _gains(spectra: xr.Variable, valid: np.ndarray) -> np.ndarray:
+    """Factors (y, x) that keep a few very bright pixels from swaying the axes; 0 in holes."""
+    lengths = np.empty(valid.shape)
+    for rows in row_blocks(spectra.shape):
+        block = spectra[rows].values
+        lengths[rows] = np.sqrt(np.einsum("yxb,yxb->yx", block, block, dtype=float))
+    longest = LONGEST * np.quantile(lengths[valid], 0.75) or 1.0
+    return np.where(valid, longest / np.fmax(lengths, longest), 0).astype(np.float32)
+
+
+def _coordinates(spectra: xr.Variable, model: dict) -> tuple[np.ndarray, np.ndarray, int]:
+    """The coordinates, each spectrum's squared length in the same units, and the number of outliers."""
+    noise = model.get("band_noise", np.ones(spectra.shape[2]))
+    axes = (model["loadings"] * noise[:, None]).astype(np.float32)
+    coordinates = np.empty((*spectra.shape[:2], axes.shape[1]), np.float32)
+    energy = np.empty(spectra.shape[:2], np.float32)
+    for rows in row_blocks(spectra.shape):
+        block = spectra[rows].values - model["centre"].astype(np.float32)
+        block /= noise.astype(np.float32)
+        coordinates[rows] = (block.reshape(-1, len(axes)) @ axes).reshape(coordinates[rows].shape)
+        energy[rows] = np.vecdot(block, block)
+    n_replaced = replace_outliers(coordinates, energy, spectra) if model["replace_outliers"] else 0
+    return coordinates, energy, n_replaced
+
+
+def _view(coordinates: np.ndarray, model: dict) -> np.ndarray:
+    if "metric" not in model:
+        return coordinates
+    view = np.empty((*coordinates.shape[:2], coordinates.shape[2] + 1), np.float32)
+    for rows in row_blocks(view.shape):
+        view[rows] = shape_and_brightness(coordinates[rows] @ model["metric"].astype("f4"), model["dark"])
+    return view
+
+
+def _result(view: np.ndarray, model: dict, n_replaced: int, source: xr.Dataset) -> xr.Dataset:
+    if "view_axes" in model:  # In format 1 the coordinates are the features.
+        view -= model["view_centre"].astype(np.float32)
+        view = view @ model["view_axes"].astype(np.float32)
+    notes = f"Hot or dead pixels, given a neighbour's class: {n_replaced:,}." if n_replaced else ""
+    return xr.Dataset(
+        {"features": (("y", "x", "component"), view, {"long_name": "Features"})},
+        {"y": source["y"].variable, "x": source["x"].variable},
+        {"title": "Features of the spectra", "notes": notes},
     )
 
 
-def _survey(spectra: xr.Variable) -> tuple[np.ndarray, np.ndarray]:
-    """A typical spectrum, and the isolated pixels, which must not sway the axes."""
-    distances, sample = np.empty(spectra.shape[:2]), []
-    for wide, own, block in blocks_with_margins(spectra):
-        distances[wide][own] = isolation(block)[own]
-        sample.append(block[own][np.isfinite(block[own, :, 0])][:: 1 + distances.size // 256].copy())
-    return np.median(np.concatenate(sample), axis=0), distances > far_limit(distances)
-
-
-def _project(spectra: xr.Variable, centre: np.ndarray, loadings: np.ndarray) -> np.ndarray:
-    features = np.empty((*spectra.shape[:2], loadings.shape[1]), np.float32)
-    for rows in row_blocks(spectra.shape):
-        block = (spectra[rows].values - centre).reshape(-1, len(centre))
-        features[rows] = (block @ loadings.astype(np.float32)).reshape(features[rows].shape)
-    return features
-
-
-def _signs(loadings: np.ndarray) -> np.ndarray:
+def _with_fixed_signs(axes: np.ndarray) -> np.ndarray:
     """Makes each column's largest weight positive, whatever sign the eigensolver chose."""
-    return np.where(loadings.max(0) >= -loadings.min(0), 1.0, -1.0)
+    return axes * np.where(axes.max(0) >= -axes.min(0), 1.0, -1.0)

@@ -1,115 +1,130 @@
 """The directions in which spectra vary by more than their noise."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import xarray as xr
-from scipy.fft import dct, dctn
+from scipy.fft import dctn, idct
 from scipy.linalg import eigh, eigvalsh
 
-from warpmix.lazy import row_blocks
-from warpmix.mixture.smoothing import blocks_with_margins, blur, local_mean, steps
+from warpmix.mixture.smoothing import blocks_with_margins, blur
 
-CANDIDATES = 40
-LEAST_NOISE = 1e-4
+# Axes that are looked for; the features are made of those that stand above the noise.
+CANDIDATES = 32
+# With more bands the covariance is never formed, so that time and memory stay linear in their number.
+MOST_BANDS = 1024
+POWER_STEPS = 3
+# A map with fewer pixels is not smoothed; on one with more, local means are taken at every other pixel.
 SMALL_MAP = 100
-# White noise in the local means of every other pixel has this correlation with the next.
-OVERLAP = 1 / 6
+LARGE_MAP = 2**17
 
 
-class Spread(NamedTuple):
-    covariance: np.ndarray
-    """Weighted so that white noise keeps its variance."""
+@dataclass(frozen=True)
+class Spread:
+    """The spectra about their mean, in units of their noise. `gains` (y, x) scale them, and are 0 in holes.
+
+    With `spatial` they are 3 x 3 local means, in which a faint region stands out further, weighted so
+    that white noise keeps its variance.
+    """
+
+    spectra: xr.Variable
+    gains: np.ndarray
+    mean: np.ndarray
     noise: np.ndarray
-    """Each band's standard deviation between neighbours."""
-    n: int
-    correlation: float
-    """Of white noise, between neighbours among the `n` samples."""
+    spatial: bool
+
+    @cached_property
+    def n_pixels(self) -> int:
+        return int(np.count_nonzero(self.gains))
+
+    @property
+    def passes(self) -> int:
+        return int(self.spatial and self.n_pixels > SMALL_MAP)
+
+    @cached_property
+    def chosen(self) -> np.ndarray:
+        """The pixels (y, x) that are sampled."""
+        chosen = self.gains > 0
+        if self.passes and self.n_pixels > LARGE_MAP:
+            chosen[1::2] = chosen[:, 1::2] = False
+        return chosen if chosen.any() else self.gains > 0
+
+    def samples(self) -> Iterator[np.ndarray]:
+        """Blocks (sample, band), scaled so that the sum of their `block.T @ block` is the covariance."""
+        present = (self.gains > 0).astype(np.float32)
+        variances = blur(present, self.passes, centre=4) * np.float32(self.chosen.sum())
+        for wide, own, block in blocks_with_margins(self.spectra):
+            block = block * self.gains[wide, :, None]
+            block -= self.mean.astype(np.float32)
+            block /= self.noise.astype(np.float32)
+            block[self.gains[wide] == 0] = 0
+            chosen = self.chosen[wide][own]
+            sums = blur(block, self.passes)[own][chosen]
+            sums /= np.sqrt(variances[wide][own][chosen])[:, None]
+            yield sums
 
     def noise_edge(self, size: int) -> float:
         """The largest eigenvalue that unit white noise gives in `size` dimensions, with a margin for chance.
 
-        This is Marchenko and Pastur's edge: (1 + √(size / n))² for independent samples.
+        For n independent samples this is Marchenko and Pastur's edge, (1 + √(size / n))². Local means are
+        correlated, with a power spectrum P, and the edge is the least of 1 / m + E[P / (1 - m P size / n)]
+        over m (Silverstein and Choi).
         """
-        line = 1 + 2 * self.correlation * np.cos(np.linspace(0, np.pi, 17)[:-1] + np.pi / 32)
-        power, ratio = np.outer(line, line).ravel(), size / self.n
+        n_samples = int(self.chosen.sum())
+        frequencies = (np.arange(16) + 0.5) * np.pi / 16
+        if not self.passes:
+            line = np.ones_like(frequencies)
+        elif n_samples < self.n_pixels:
+            line = 1 + np.cos(frequencies) / 3  # Windows two pixels apart have a correlation of 1/6.
+        else:
+            line = 2 / 3 * (1 + np.cos(frequencies)) ** 2  # The power of the window (1, 2, 1) / √6.
+        power = np.outer(line, line).ravel()
+        ratio = size / n_samples
         m = np.geomspace(1e-3, 0.999, 400)[:, None] / (ratio * power.max())
         edge = (1 / m + power / (1 - ratio * power * m)).mean(1).min()
-        return edge * (1.01 + 2 * self.n ** (-2 / 3))
+        n_independent = n_samples / np.mean(power**2)
+        return edge * (1.01 + 2 * n_independent ** (-2 / 3))  # Tracy and Widom's scale is n^(-2/3).
 
 
-def principal_axes(
-    spectra: xr.Variable, centre: np.ndarray, usable: np.ndarray, least: int, spatial: bool
-) -> tuple[np.ndarray, int]:
-    """At least `least` leading axes (band, axis), and how many of them stand above the noise.
-
-    With `spatial`, three things uncover faint materials: pixels are local means, bands are scaled by their
-    noise, and spectral frequencies that hold only noise are left out.
-    """
-    spread = _spread(spectra, centre, usable, passes=int(spatial and usable.sum() > SMALL_MAP))
-    covariance, noise, n, _ = spread
-    scale = 1 / noise if spatial else np.full_like(noise, np.mean(noise**2) ** -0.5)
-    covariance *= np.outer(scale, scale)
-    basis = _useful_cosines(covariance, spread.noise_edge, least) if spatial else np.eye(len(centre))
-    size = basis.shape[1]
-    wanted = min(size, max(least, min(CANDIDATES, n // 4)))
-    values, axes = eigh(basis.T @ covariance @ basis, subset_by_index=(size - wanted, size - 1))
-    n_signals = size if size <= least else int(np.sum(values > spread.noise_edge(size)))
-    return scale[:, None] * (basis @ axes[:, ::-1]), n_signals
-
-
-def noise_fraction_axes(scores: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """Green's minimum noise fraction: axes of unit noise, by falling variance.
-
-    Noise is what neighbours do not share.
-    """
-    d = scores.shape[2]
-    signal, noise, n_steps = np.zeros((d, d)), np.zeros((d, d)), 0
-    mean = scores.mean((0, 1), dtype=float, where=usable[..., None])
-    for rows in row_blocks(scores.shape):
-        block = scores[rows] - mean
-        present, differences = block[usable[rows]], steps(block, usable[rows])
-        signal += present.T @ present / usable.sum()
-        noise, n_steps = noise + differences.T @ differences / 2, n_steps + len(differences)
-    # The ridge bounds the features' range, for single precision, where there is next to no noise.
-    ridge = LEAST_NOISE * (signal + np.eye(d))
-    return eigh(signal, noise / max(n_steps, 1) + ridge)[1][:, ::-1]
-
-
-def _spread(spectra: xr.Variable, centre: np.ndarray, usable: np.ndarray, passes: int) -> Spread:
-    """Of the pixels, or after one pass of smoothing, of the local means at every other row and column."""
-    mask = usable.astype(np.float32)
-    weights = blur(mask, passes) ** 2 / np.maximum(blur(mask, passes, centre=4), 1)  # 1 / noise's variance
-    if passes:
-        weights[1::2] = weights[:, 1::2] = 0
-    n = int(np.count_nonzero(weights))
-    products, total = np.zeros((len(centre), len(centre))), np.zeros(len(centre))
-    roughness, n_steps = np.zeros(len(centre)), 0
-    for wide, own, block in blocks_with_margins(spectra):
-        block = block - centre
-        differences = steps(block[own], usable[wide][own])
-        roughness, n_steps = roughness + np.abs(differences).sum(0, dtype=float), n_steps + len(differences)
-        chosen = weights[wide][own] > 0
-        roots = np.sqrt(weights[wide][own][chosen], dtype=float)
-        rows = local_mean(block, usable[wide], passes)[own][chosen] * roots[:, None]
-        products += rows.T @ rows
-        total += roots @ rows
-    covariance = (products - np.outer(total, total) / weights.sum(dtype=float)) / n
-    if roughness.any():
-        noise = roughness / n_steps * np.sqrt(np.pi) / 2  # For Gaussian noise, E|step| = 2 σ / √π.
+def principal_axes(spread: Spread, least: int) -> tuple[np.ndarray, int]:
+    """At least `least` orthonormal axes (band, axis), leading first, and how many stand above the noise."""
+    n_bands = len(spread.mean)
+    wanted = min(n_bands, max(least, CANDIDATES))
+    if n_bands > MOST_BANDS:
+        size = n_bands
+        basis = _cosines(n_bands, wanted)
+        for _ in range(POWER_STEPS):
+            product = sum(block.T @ (block @ basis.astype(np.float32)) for block in spread.samples())
+            basis = np.linalg.qr(np.asarray(product, float))[0]
+        covariance = _covariance(block @ basis for block in spread.samples())
     else:
-        noise = np.sqrt(np.abs(covariance.diagonal()))
-    return Spread(covariance, np.maximum(noise, LEAST_NOISE * noise.max() or 1), n, OVERLAP * passes)
+        covariance = dctn(_covariance(spread.samples()), norm="ortho")
+        size = _useful_frequencies(covariance, spread, wanted) if spread.spatial else n_bands
+        basis = _cosines(n_bands, size)
+        covariance = covariance[:size, :size]
+    values, axes = eigh(covariance, subset_by_index=(len(covariance) - wanted, len(covariance) - 1))
+    return basis @ axes[:, ::-1], int(np.sum(values > spread.noise_edge(size)))
 
 
-def _useful_cosines(covariance: np.ndarray, noise_edge: Callable[[int], float], least: int) -> np.ndarray:
-    """The slow cosines along the spectrum (band, cosine), halved while those left out hold only noise."""
-    n_bands = size = len(covariance)
-    rotated = dctn(covariance, norm="ortho")
-    while (half := size // 2) >= 2 * least:
-        rest = n_bands - half
-        if eigvalsh(rotated[half:, half:], subset_by_index=(rest - 1, rest - 1))[0] > noise_edge(rest):
+def _covariance(blocks: Iterator[np.ndarray]) -> np.ndarray:
+    precise = (block.astype(float) for block in blocks)
+    return np.asarray(sum(block.T @ block for block in precise))
+
+
+def _cosines(n_bands: int, size: int) -> np.ndarray:
+    """The slowest cosines along the spectrum (band, cosine)."""
+    return idct(np.eye(n_bands, size), axis=0, norm="ortho")
+
+
+def _useful_frequencies(covariance: np.ndarray, spread: Spread, least: int) -> int:
+    """The number of cosines to keep: it is halved while those that are left out hold only noise."""
+    size = len(covariance)
+    while (half := size // 2) >= least:
+        rest = len(covariance) - half
+        largest = eigvalsh(covariance[half:, half:], subset_by_index=(rest - 1, rest - 1))[0]
+        if largest > spread.noise_edge(rest):
             break
         size = half
-    return dct(np.eye(n_bands), norm="ortho")[:, :size]
+    return size

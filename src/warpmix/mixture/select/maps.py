@@ -30,21 +30,26 @@ def by_falling_size(fit: Fit) -> Fit:
     )
 
 
-def class_maps(fit: Fit, features: xr.Dataset) -> xr.Dataset:
-    """`labels`, `posterior` and a tree's `partition`, on the coordinates of `features`."""
-    labels = label_map(fit.posterior)
-    posterior = np.where(labels[..., None] > 0, np.moveaxis(fit.posterior, 0, 2), np.nan)
-    maps = xr.Dataset(
+def map_dataset(labels: np.ndarray, posterior: np.ndarray, features: xr.Dataset) -> xr.Dataset:
+    """`labels` (y, x) and `posterior` (class, y, x), on the coordinates of `features`."""
+    per_pixel = np.where(labels[..., None] > 0, np.moveaxis(posterior, 0, 2), np.nan)
+    return xr.Dataset(
         {
             "labels": (("y", "x"), labels, {"long_name": "Class; 0 is no data"}),
-            "posterior": (("y", "x", "class"), posterior, {"long_name": "Probability of the class"}),
+            "posterior": (("y", "x", "class"), per_pixel, {"long_name": "Probability of the class"}),
         },
         {
             "y": features["y"].variable,
             "x": features["x"].variable,
-            "class": ("class", np.arange(1, len(fit.posterior) + 1), {"long_name": "Class"}),
+            "class": ("class", np.arange(1, len(posterior) + 1), {"long_name": "Class"}),
         },
     )
+
+
+def class_maps(fit: Fit, features: xr.Dataset) -> xr.Dataset:
+    """`labels`, `posterior` and a tree's `partition`."""
+    labels = label_map(fit.posterior)
+    maps = map_dataset(labels, fit.posterior, features)
     if fit.prior.partition is not None:
         leaves = np.zeros(labels.shape, np.int32)
         leaves[labels > 0] = 1 + np.unique(fit.prior.partition[labels > 0], return_inverse=True)[1]

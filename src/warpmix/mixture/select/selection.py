@@ -1,16 +1,15 @@
-"""The selection stage: finish the sweep's contenders, and choose the map."""
+"""The choice among the fits of a sweep: run the best to convergence, and take one."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
 
 from warpmix.errors import InputError
-from warpmix.mixture.model.em import Fit
+from warpmix.mixture.classes.hierarchy import Hierarchy
+from warpmix.mixture.classes.stage import count_classes, notes_on_choice, reason
 from warpmix.mixture.model.expectation import Pixels
 from warpmix.mixture.model.gaussians import Gaussians
-from warpmix.mixture.reduce.features import reduction_state
 from warpmix.mixture.select.contenders import (
     Cell,
     Finisher,
@@ -20,9 +19,8 @@ from warpmix.mixture.select.contenders import (
     with_full_runs,
 )
 from warpmix.mixture.select.criteria import NAMES, calibrate, large_models
-from warpmix.mixture.select.elbow import EQUAL_COVARIANCES, Elbow, find_elbow
-from warpmix.mixture.select.maps import class_maps, class_sizes, label_map
-from warpmix.mixture.select.materials import Census, take_census
+from warpmix.mixture.select.maps import class_maps, label_map
+from warpmix.notes import merged_notes
 from warpmix.parallel import map_threads, serial_blas
 from warpmix.settings.cubes import ClassRange, Selection, Sweep, class_counts, swept_counts
 
@@ -49,50 +47,31 @@ def select_model(
         large = ranked_cells(table["dimension"].where(large_models(table)))
         table = with_full_runs(table, finisher.run(large))
     criterion, evidence = calibrate(table, pixels.count, selection)
-    ranking, elbow = criterion(table), None
-    if selection.criterion == "elbow":
-        elbow = find_elbow(table, ranking, pixels, partial(_census_of_best, finisher))
-        ranking = ranking.where(elbow.allowed)
-        evidence["gain"] = (
-            "k",
-            elbow.gains,
-            {"long_name": "Gain over one class fewer", "units": "nats/pixel"},
-        )
-
-    ranking = ranking.sel(k=list(wanted)).dropna("k", how="all")
-    fitted = ranking["k"].values.tolist()
-    leading = [min(fitted, key=lambda k: abs(k - elbow.k))] if elbow else fitted
+    ranking = criterion(table).sel(k=list(wanted)).dropna("k", how="all")
+    leading = ranking["k"].values.tolist()
+    hierarchy = count_classes(features, n_classes) if selection.criterion == "elbow" else None
+    if hierarchy:
+        leading = [min(leading, key=lambda k: abs(k - hierarchy.n_classes))]
     runs = sorted(finisher.run(contending_cells(ranking, leading)), key=lambda run: criterion(run.scores))
     best = next(run for run in runs if run.cell.k in leading)
     fit = finisher.decode(best.cell, best.gaussians)
     table = with_full_runs(table, runs)
     table["criterion"] = criterion(table).assign_attrs(long_name="Penalised criterion; lower is better")
 
-    notes = [features.attrs["notes"], *_notes(fit, wanted, elbow.k if elbow else best.cell.k)]
+    maps = class_maps(fit, features)
+    notes = list(notes_on_choice(maps, wanted, hierarchy.n_classes if hierarchy else best.cell.k))
     if selection.criterion in ("slope", "jump") and criterion.name == "bic":
         notes.append(f"There were too few fits for {NAMES[selection.criterion]}, so BIC was used.")
-    parts = [
-        _maps_by_k(finisher, runs),
-        table,
-        evidence,
-        _model(best, fit.gaussians),
-        reduction_state(features),
-    ]
-    return xr.merge([class_maps(fit, features), *parts], combine_attrs="override").assign_attrs(
-        title="Selected model",
+    parts = [maps, _maps_by_k(finisher, runs), table, evidence, _model(best, fit.gaussians)]
+    return xr.merge(parts, combine_attrs="override").assign_attrs(
         n_classes=best.cell.k,
         structure=best.cell.structure,
         proportions=sweep.proportions,
-        criterion_name="elbow" if elbow else criterion.name,
-        reason=_reason(best.cell, wanted, NAMES[criterion.name], elbow),
-        notes="\n".join(filter(None, notes)),
+        criterion_name="elbow" if hierarchy else criterion.name,
+        reason=_reason(best.cell, wanted, NAMES[criterion.name], hierarchy),
+        notes=merged_notes(features, more=notes),
         sweep_settings=sweep.model_dump_json(),
     )
-
-
-def _census_of_best(finisher: Finisher, ranking: xr.DataArray) -> Census:
-    cell = ranked_cells(ranking)[0]
-    return take_census(finisher.decode(cell, finisher.stored(cell)), finisher.pixels)
 
 
 def _maps_by_k(finisher: Finisher, best_first: Sequence[FullRun]) -> xr.Dataset:
@@ -120,23 +99,10 @@ def _model(best: FullRun, gaussians: Gaussians) -> xr.Dataset:
     )
 
 
-def _reason(cell: Cell, wanted: range, rule: str, elbow: Elbow | None) -> str:
+def _reason(cell: Cell, wanted: range, rule: str, hierarchy: Hierarchy | None) -> str:
     structure = f"Structure {cell.structure} scores best under {rule}."
-    if elbow and elbow.misfits and cell.structure in EQUAL_COVARIANCES:
-        structure = f"Classes share a covariance ({cell.structure}): their own would follow gradual changes."
+    if hierarchy:
+        return f"{reason(hierarchy, wanted)} {structure}"
     if len(wanted) == 1:
         return f"The number of classes was given. {structure}"
-    if elbow:
-        return f"{elbow.reason} {structure}"
     return f"Among all the fits, K = {cell.k} with structure {cell.structure} scores best under {rule}."
-
-
-def _notes(fit: Fit, wanted: range, preferred: int) -> Iterator[str]:
-    """`preferred` is the number of classes that the rule would take in any range."""
-    k, shown = len(fit.posterior), np.count_nonzero(class_sizes(fit.posterior))
-    if len(wanted) > 1 and max(k, preferred) >= wanted[-1]:
-        yield f"The choice of {k} classes is at the edge of the range; raise n_classes.max to look further."
-    elif len(wanted) > 1 and k == wanted[0] > 1:
-        yield f"The choice of {k} classes is at the edge of the range; lower n_classes.min to look further."
-    if shown < k:
-        yield f"Only {shown} of the {k} classes are the likeliest at any pixel."

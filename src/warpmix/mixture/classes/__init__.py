@@ -1,0 +1,1 @@
+"""The default classes: many small Gaussians, merged into nested maps."""

@@ -1,0 +1,111 @@
+"""Small clusters of pixels, and all that merging them needs to know of the map."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from warpmix._jit.kernel import kernel
+from warpmix.mixture.model.kmeans import means_of
+from warpmix.mixture.smoothing import neighbours_mean
+from warpmix.settings.tuning import TUNED
+
+
+class Clusters(NamedTuple):
+    """Sums over clusters of pixels, which add up when clusters merge. A pixel counts by its weight."""
+
+    sizes: np.ndarray
+    means: np.ndarray
+    surroundings: np.ndarray
+    """The mean of the pixels' neighbours (cluster, d)."""
+    gradual: np.ndarray
+    """Σ (pixel - mean)(neighbours - their mean)' (cluster, d, d): the scatter, less that of white noise."""
+    noise: np.ndarray
+    """The size times half the covariance of the steps to neighbours (cluster, d, d)."""
+    borders: np.ndarray
+    """The number of pairs of neighbours that join two clusters (cluster, cluster)."""
+    map_noise: np.ndarray
+    """Half the covariance of all steps on the map (d, d)."""
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Half way from each mean to its surroundings, so that clusters which interleave lie close."""
+        return (self.means + self.surroundings) / 2
+
+    def scaled(self, factors: np.ndarray) -> "Clusters":
+        """The same for features that are multiplied by `factors` (d)."""
+        squares = np.outer(factors, factors)
+        return self._replace(
+            means=self.means * factors,
+            surroundings=self.surroundings * factors,
+            gradual=self.gradual * squares,
+            noise=self.noise * squares,
+            map_noise=self.map_noise * squares,
+        )
+
+
+def summarise(features: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Clusters:
+    """Of the clusters `labels` (y, x), which count from 0 and are -1 in holes."""
+    valid = labels >= 0
+    around = neighbours_mean(features, valid)
+    sizes = np.bincount(labels[valid], weights[valid])
+    n, d = len(sizes), features.shape[2]
+    clusters = Clusters(
+        sizes=sizes,
+        means=means_of(labels[valid], features[valid], weights[valid]),
+        surroundings=means_of(labels[valid], around[valid], weights[valid]),
+        gradual=np.zeros((n, d, d)),
+        noise=np.zeros((n, d, d)),
+        borders=np.zeros((n, n)),
+        map_noise=np.zeros((d, d)),
+    )
+    _add_pixels(features, around, labels, weights, clusters)
+    n_steps = np.maximum(clusters.borders.sum(1), 1)
+    return clusters._replace(
+        noise=clusters.noise * (sizes / n_steps / 2)[:, None, None],
+        map_noise=clusters.noise.sum(0) / n_steps.sum() / 2,
+    )
+
+
+def purity(smooth: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """Weights (y, x) that are small where a pixel lies between its neighbours, as one on a blurred border.
+
+    With the steps a and b to and from the pixel, a·b is positive there, 0 beside a sharp edge, and negative
+    on a thin layer.
+    """
+    ramp = np.zeros(valid.shape)
+    for values, present, total in ((smooth, valid, ramp), (smooth.swapaxes(0, 1), valid.T, ramp.T)):
+        step = np.diff(values, axis=0)
+        total[1:-1] += np.maximum(np.vecdot(step[1:], step[:-1]), 0) * (present[2:] & present[:-2])
+    return 1 / (1 + TUNED.ramp_weight * ramp / (smooth[valid].var(0).sum() or 1))
+
+
+@kernel
+def _add_pixels(
+    features: np.ndarray, around: np.ndarray, labels: np.ndarray, weights: np.ndarray, clusters: Clusters
+) -> None:
+    _, means, surroundings, gradual, noise, borders, _ = clusters
+    height, width, d = features.shape
+    step = np.empty(d)
+    for y in range(height):
+        for x in range(width):
+            a = labels[y, x]
+            if a < 0:
+                continue
+            for j in range(d):
+                step[j] = around[y, x, j] - surroundings[a, j]
+            for i in range(d):
+                own = weights[y, x] * (features[y, x, i] - means[a, i])
+                for j in range(d):
+                    gradual[a, i, j] += own * step[j]
+            for row, column in ((y + 1, x), (y, x + 1)):
+                if row == height or column == width or labels[row, column] < 0:
+                    continue
+                b = labels[row, column]
+                borders[a, b] += 1
+                borders[b, a] += 1
+                for j in range(d):
+                    step[j] = features[y, x, j] - features[row, column, j]
+                for i in range(d):
+                    for j in range(d):
+                        noise[a, i, j] += step[i] * step[j]
+                        noise[b, i, j] += step[i] * step[j]
