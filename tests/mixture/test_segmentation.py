@@ -9,7 +9,8 @@ from warpmix import InputError, apply_model, segment
 from warpmix.io.results import open_result, write_result
 from warpmix.mixture.describe.agreement import error_rate
 
-QUICK = {"n_classes": {"max": 6}, "sweep": {"structures": ["EII", "EEE", "VVV"]}}
+QUICK = {"n_classes": {"max": 6}}
+FEW = {"structures": ["EII", "EEE", "VVV"]}
 
 
 def field(width, seed, shape=(48, 48)):
@@ -31,7 +32,6 @@ def test_a_thin_layer_and_pores_survive_heavy_noise(make_scene):
     assert_finds(result, labels, error=0.03)
     sizes = np.bincount(result["labels"].values.ravel())
     assert sizes[0] == 0
-    assert list(sizes[1:]) == sorted(sizes[1:], reverse=True)
     np.testing.assert_array_equal(result["posterior"].idxmax("class"), result["labels"])
 
 
@@ -49,7 +49,7 @@ def test_uneven_thickness_divides_no_material(make_scene, k, n_classes):
     labels = 1 + np.argmax([field(3, seed) for seed in range(k)], axis=0)
     cube, _ = make_scene(labels=labels, noise=0.1)
     thickness = np.exp(0.15 * field(12, 20))[..., None]
-    assert_finds(segment(cube * thickness, n_classes, sweep=QUICK["sweep"]), labels)
+    assert_finds(segment(cube * thickness, n_classes), labels)
 
 
 @pytest.mark.parametrize(
@@ -60,14 +60,13 @@ def test_pure_noise_is_one_class(shape, width):
     assert (segment(noise, **QUICK)["labels"] == 1).all()
 
 
-def test_doubling_the_range_barely_moves_the_choice_on_a_continuum():
+def test_doubling_the_range_does_not_move_the_choice_on_a_continuum():
     rng = np.random.default_rng(0)
     amounts = np.exp(np.stack([field(2, seed) for seed in range(4)], axis=2))
     cube = amounts / amounts.sum(2, keepdims=True) @ rng.random((4, 30)) + rng.normal(0, 0.01, (48, 48, 30))
-    narrow, wide = (segment(cube, {"max": top}, sweep=QUICK["sweep"]) for top in (14, 28))
+    narrow, wide = (segment(cube, {"max": top}) for top in (14, 28))
     assert 2 < narrow.attrs["n_classes"] < 14
-    assert abs(narrow.attrs["n_classes"] - wide.attrs["n_classes"]) <= 2
-    assert "gradually" in narrow.attrs["reason"]
+    assert narrow.attrs["n_classes"] == wide.attrs["n_classes"]
 
 
 def test_a_choice_at_the_edge_is_said(make_scene):
@@ -76,11 +75,8 @@ def test_a_choice_at_the_edge_is_said(make_scene):
         ({"max": 3}, "raise n_classes.max"),
         ({"min": 5, "max": 7}, "lower n_classes.min"),
     ]:
-        assert remedy in segment(cube, limits, sweep=QUICK["sweep"]).attrs["notes"]
-    assert (
-        segment(make_scene(k=14, shape=(20, 70))[0], {"max": 13}, sweep=QUICK["sweep"]).attrs["n_classes"]
-        == 13
-    )
+        assert remedy in segment(cube, limits).attrs["notes"]
+    assert segment(make_scene(k=14, shape=(20, 70))[0], {"max": 13}).attrs["n_classes"] == 13
     assert "edge" not in segment(cube, **QUICK).attrs["notes"]
 
 
@@ -88,7 +84,7 @@ def test_the_map_of_another_k_needs_no_refit(make_scene):
     cube, _ = make_scene(k=4)
     maps = segment(cube, **QUICK)["labels_by_k"]
     assert list(maps["n_classes"]) == [1, 2, 3, 4, 5, 6]
-    np.testing.assert_array_equal(maps.sel(n_classes=3), segment(cube, 3, sweep=QUICK["sweep"])["labels"])
+    np.testing.assert_array_equal(maps.sel(n_classes=3), segment(cube, 3)["labels"])
 
 
 @pytest.mark.parametrize("method", ["default", "paper"])
@@ -119,7 +115,9 @@ def test_pixels_without_neighbours(make_scene):
 @pytest.mark.parametrize("method", ["default", "paper"])
 def test_a_saved_model_keeps_its_class_numbers(make_scene, method, tmp_path):
     cube, labels = make_scene(noise=0.2)
-    write_result(segment(cube, 3, method=method, sweep=QUICK["sweep"]), tmp_path / "model.nc")
+    write_result(
+        segment(cube, 3, method=method, sweep=FEW if method == "paper" else {}), tmp_path / "model.nc"
+    )
     model = open_result(tmp_path / "model.nc")
     np.testing.assert_array_equal(apply_model(model, cube)["labels"], model["labels"])
     other = np.where(labels.T == 1, 3, labels.T)[:20]

@@ -23,7 +23,7 @@ def test_a_second_run_does_nothing(rerun):
         ({"selection": {"criterion": "icl"}}, FROM_SELECTION),
         ({"n_classes": {"max": 26}}, {"sweep_block": 1, **FROM_SELECTION}),
         ({"reduction": {"kind": "pca"}}, {"reduce_cube": 1, **FROM_SWEEP}),
-        ({"reduction": {"kind": "mnf"}}, {}),
+        ({"reduction": {"kind": "shape"}}, {}),
     ],
 )
 def test_a_changed_cube_setting(rerun, change, jobs):

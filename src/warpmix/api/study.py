@@ -6,6 +6,7 @@ from typing import Any
 
 import xarray as xr
 
+from warpmix.api.cubes import as_cube, segment
 from warpmix.errors import InputError
 from warpmix.io.read.cube_maps import read_map
 from warpmix.io.read.cubes import read_cube
@@ -21,7 +22,6 @@ from warpmix.mixture.samples.excerpts import take_excerpt
 from warpmix.mixture.samples.labelling import label_sample, preprocess_sample
 from warpmix.mixture.samples.pooling import pool_excerpts
 from warpmix.mixture.samples.summary import summarise_samples
-from warpmix.mixture.segmentation import as_cube, segment
 from warpmix.mixture.unmix.unmixing import unmix_cube
 from warpmix.progress import progress
 from warpmix.settings.preprocessing import Preprocessing

@@ -7,10 +7,10 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from PIL import Image
 
+from warpmix.api.cubes import segment
 from warpmix.api.images import TemplateEstimator
 from warpmix.io.read.cubes import read_cube
 from warpmix.io.read.images import read_images
-from warpmix.mixture.segmentation import segment
 from warpmix.plots.images import plot_image, plot_mosaic
 from warpmix.plots.maps import plot_label_map, plot_overview
 from warpmix.plots.spectra import plot_spectra

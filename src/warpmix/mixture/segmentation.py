@@ -46,13 +46,12 @@ def label_cube(
     """The maps of another cube (y, x, band), under the preprocessing and classes of a segmentation."""
     if "gaussian_mean" not in model:
         raise InputError("the model must be a result of `segment`, or an opened segmentation.nc")
-    maps = label_spectra(model, apply_preprocessing(cube, model, mask), reject=reject)
-    return repeat_edits(maps, model).assign_attrs(georeferencing(cube))
+    return label_preprocessed(model, apply_preprocessing(cube, model, mask), reject=reject)
 
 
 @serial_blas()
-def label_spectra(model: xr.Dataset, preprocessed: xr.Dataset, *, reject: bool = True) -> xr.Dataset:
-    """The maps of preprocessed spectra under the fitted classes of a selection or a segmentation.
+def label_preprocessed(model: xr.Dataset, preprocessed: xr.Dataset, *, reject: bool = True) -> xr.Dataset:
+    """The maps of preprocessed spectra under the classes of a segmentation.
 
     The reduction and the Gaussians are kept; only the proportions are fitted anew. Pixels that are unlike
     all that the model has seen are marked `unknown`, and with `reject` they get no class.
@@ -66,11 +65,13 @@ def label_spectra(model: xr.Dataset, preprocessed: xr.Dataset, *, reject: bool =
     notes = []
     if reject and unknown.any():
         notes.append(f"Pixels unlike all that the model has seen, left without a class: {unknown.sum():,}.")
-    return maps.assign_attrs(
+    maps = maps.assign_attrs(
+        georeferencing(preprocessed),
         title="Classes under a saved model",
         n_classes=maps.sizes["class"],
         notes=merged_notes(preprocessed, features, more=notes),
     )
+    return repeat_edits(maps, model)
 
 
 def _maps(model: xr.Dataset, features: xr.Dataset) -> xr.Dataset:

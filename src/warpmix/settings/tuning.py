@@ -1,6 +1,6 @@
 """The constants of the default segmentation that were tuned on data; no config sets them.
 
-`benchmarks/segmentation.py constants` halves and doubles each, and docs/methods/segmentation.md has the table.
+`benchmarks/segmentation.py constants` halves and doubles each; docs/methods/segmentation.md has the table.
 """
 
 from dataclasses import dataclass

@@ -51,13 +51,26 @@ def hot_pixels(cube, rng):
     return cube
 
 
+def fill_values(cube, rng):
+    return cube.where(rng.random(cube.shape) > 0.02, -9999)
+
+
 def labels_of(cube):
-    return segment(cube, sweep={"structures": ["EII", "VVV"]})["labels"].values
+    return segment(cube)["labels"].values
 
 
 @pytest.mark.parametrize(
     "spoil",
-    [dead_bands, scattered_nan, duplicate_bands, falling_uneven_axis, large_offset, cosmic_rays, hot_pixels],
+    [
+        dead_bands,
+        scattered_nan,
+        duplicate_bands,
+        falling_uneven_axis,
+        large_offset,
+        cosmic_rays,
+        hot_pixels,
+        fill_values,
+    ],
 )
 def test_the_map_survives(spoil):
     labels = labels_of(spoil(clean_cube(), np.random.default_rng(1)))
@@ -68,6 +81,8 @@ def test_the_map_survives(spoil):
 def test_pixels_without_data_get_label_zero():
     cube = clean_cube()
     cube[0, :3], cube[10:14, 10:14], cube[20, 5] = np.nan, 0, -np.inf
+    cube[5] = -9999
+    cube[7, :9] = 65535
     labels = labels_of(cube)
-    np.testing.assert_array_equal(labels == 0, ~(cube > 0).any("band"))
+    np.testing.assert_array_equal(labels == 0, ~((cube > 0) & (cube < 9)).any("band"))
     assert adjusted_rand_index(labels, TRUTH) == 1

@@ -21,7 +21,8 @@ def reduced(cube, seed=0, **settings):
 
 def test_pca_agrees_with_scikit_learn(make_scene):
     cube, _ = make_scene(k=4)
-    ours = reduced(cube, kind="pca", n_components=3)["loadings"].values
+    model = reduced(cube, kind="pca", n_components=3)
+    ours = model["loadings"].values @ model["view_axes"].values
     theirs = PCA(3).fit(cube.reshape(-1, 40).astype(float)).components_
     np.testing.assert_allclose(np.abs(theirs @ ours / np.linalg.norm(ours, axis=0)), np.eye(3), atol=1e-4)
 
@@ -52,11 +53,11 @@ def test_the_projection_follows_its_seed(make_scene):
     cube, _ = make_scene()
     first, again, other = (reduced(cube, seed, kind="projection")["loadings"].values for seed in (1, 1, 2))
     np.testing.assert_array_equal(first, again)
-    np.testing.assert_allclose(first.T @ first, np.eye(8), atol=1e-12)
+    np.testing.assert_allclose(first.T @ first, np.eye(10), atol=1e-12)
     assert not np.allclose(first, other)
 
 
-@pytest.mark.parametrize("kind", ["mnf", "pca", "projection"])
+@pytest.mark.parametrize("kind", ["shape", "mnf", "pca", "projection"])
 def test_blocks_of_rows_and_a_saved_reduction_give_the_same_features(make_scene, monkeypatch, kind):
     cube, _ = make_scene(k=4)
     cube[7:9, 4:20], cube[14, 3] = np.nan, 90
@@ -81,5 +82,5 @@ def test_hot_pixels_are_replaced_but_a_known_speck_a_fibre_and_a_texture_are_not
     assert reduced(speck).attrs["notes"] == ""
     assert reduced(fibre).attrs["notes"] == reduced(texture).attrs["notes"] == ""
     assert reduced(hot).attrs["notes"].endswith(": 5.")
-    assert abs(reduced(hot)["features"]).max() < 6
-    assert abs(reduced(hot, replace_outliers=False)["features"]).max() > 20
+    assert abs(reduced(hot, kind="mnf")["features"]).max() < 6
+    assert abs(reduced(hot, kind="mnf", replace_outliers=False)["features"]).max() > 20

@@ -30,7 +30,9 @@ def run(features, through=lambda block: block, **config):
     return select_model(features, blocks, settings.n_classes, settings.sweep, settings.selection)
 
 
-@pytest.mark.parametrize(("method", "sweep"), [("default", {}), ("paper", {"penalties": [1.5], **FEW})])
+@pytest.mark.parametrize(
+    ("method", "sweep"), [("default", {"tol": 2e-4}), ("paper", {"penalties": [1.5], **FEW})]
+)
 def test_short_runs_select_what_the_exhaustive_sweep_does(features, method, sweep):
     quick, thorough = (run(features, method=method, sweep=sweep | {"exhaustive": on}) for on in (False, True))
     assert quick.attrs["n_classes"] == thorough.attrs["n_classes"] == 3
@@ -108,5 +110,8 @@ def test_the_dimension_path_equals_brute_force():
 
 
 def test_a_wider_range_only_adds_blocks():
-    narrow, wide = (CubeSettings.parse({"n_classes": {"max": top}}).blocks() for top in (6, 12))
+    narrow, wide = (
+        CubeSettings.parse({"n_classes": {"max": top}, "method": "paper"}).blocks() for top in (6, 12)
+    )
     assert narrow == wide[: len(narrow)] == [range(1, 5), range(5, 9), range(9, 13)]
+    assert CubeSettings().blocks() == []

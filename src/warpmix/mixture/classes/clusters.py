@@ -17,6 +17,8 @@ class Clusters(NamedTuple):
     means: np.ndarray
     surroundings: np.ndarray
     """The mean of the pixels' neighbours (cluster, d)."""
+    scatters: np.ndarray
+    """Σ (pixel - mean)(pixel - mean)' (cluster, d, d)."""
     gradual: np.ndarray
     """Σ (pixel - mean)(neighbours - their mean)' (cluster, d, d): the scatter, less that of white noise."""
     noise: np.ndarray
@@ -37,6 +39,7 @@ class Clusters(NamedTuple):
         return self._replace(
             means=self.means * factors,
             surroundings=self.surroundings * factors,
+            scatters=self.scatters * squares,
             gradual=self.gradual * squares,
             noise=self.noise * squares,
             map_noise=self.map_noise * squares,
@@ -53,6 +56,7 @@ def summarise(features: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> 
         sizes=sizes,
         means=means_of(labels[valid], features[valid], weights[valid]),
         surroundings=means_of(labels[valid], around[valid], weights[valid]),
+        scatters=np.zeros((n, d, d)),
         gradual=np.zeros((n, d, d)),
         noise=np.zeros((n, d, d)),
         borders=np.zeros((n, n)),
@@ -83,7 +87,7 @@ def purity(smooth: np.ndarray, valid: np.ndarray) -> np.ndarray:
 def _add_pixels(
     features: np.ndarray, around: np.ndarray, labels: np.ndarray, weights: np.ndarray, clusters: Clusters
 ) -> None:
-    _, means, surroundings, gradual, noise, borders, _ = clusters
+    _, means, surroundings, scatters, gradual, noise, borders, _ = clusters
     height, width, d = features.shape
     step = np.empty(d)
     for y in range(height):
@@ -96,6 +100,7 @@ def _add_pixels(
             for i in range(d):
                 own = weights[y, x] * (features[y, x, i] - means[a, i])
                 for j in range(d):
+                    scatters[a, i, j] += own * (features[y, x, j] - means[a, j])
                     gradual[a, i, j] += own * step[j]
             for row, column in ((y + 1, x), (y, x + 1)):
                 if row == height or column == width or labels[row, column] < 0:

@@ -17,7 +17,7 @@ TINY = 1e-12
 
 class Tree(NamedTuple):
     groups: np.ndarray
-    """Each cluster's class (K - 1, cluster) for every number of classes K, named after one of its clusters."""
+    """Each cluster's class (K - 1, cluster) for every K, named after one of its clusters."""
     worth: np.ndarray
     """Of the split that gives K classes, at K - 1."""
 
@@ -56,9 +56,10 @@ def _worth(clusters: Clusters, a: int, b: int, rule: _Rule) -> float:
     It is the variance that their split explains over `least_share`, as far as that is neither noise nor a
     smooth trend; and 1 more if they are distinct. docs/methods/segmentation.md has the formula.
     """
-    sizes, means, surroundings, gradual, noise, borders, map_noise = clusters
+    sizes, means, surroundings, scatters, gradual, noise, borders, map_noise = clusters
     # Squared distances, and variances along the line between the means.
-    distance = contrast = local_noise = usual_noise = gradual_a = gradual_b = TINY
+    distance = contrast = local_noise = usual_noise = TINY
+    scatter_a = scatter_b = gradual_a = gradual_b = 0.0
     for i in range(means.shape[1]):
         shift = means[a, i] - means[b, i]
         distance += shift**2
@@ -67,11 +68,14 @@ def _worth(clusters: Clusters, a: int, b: int, rule: _Rule) -> float:
             product = shift * (means[a, j] - means[b, j])
             local_noise += product * (noise[a, i, j] + noise[b, i, j])
             usual_noise += product * map_noise[i, j]
+            scatter_a += product * scatters[a, i, j]
+            scatter_b += product * scatters[b, i, j]
             gradual_a += product * gradual[a, i, j]
             gradual_b += product * gradual[b, i, j]
     contrast = min(contrast, distance)
     local_noise /= distance * (sizes[a] + sizes[b])
     usual_noise /= distance
+    spread = max(scatter_a / sizes[a], scatter_b / sizes[b]) / distance
     trend = max(gradual_a / sizes[a], gradual_b / sizes[b], 0) / distance
 
     size = sizes[a] * sizes[b] / (sizes[a] + sizes[b])
@@ -79,6 +83,8 @@ def _worth(clusters: Clusters, a: int, b: int, rule: _Rule) -> float:
     border = rule.border_cost * contact * (1 + contact)
     by_chance = 2 * (local_noise * border + usual_noise * rule.class_cost / size)
     credit = max(1 - by_chance / contrast, LEAST_CREDIT) / (1 + trend / (rule.smoothness * local_noise))
+    if distance > rule.least_gap**2 * spread:  # Even single pixels are told apart, whatever their pattern.
+        credit = 1.0
     is_distinct = contrast > by_chance and distance > rule.least_gap**2 * trend
     return credit * size * contrast / rule.least_squares + is_distinct
 
@@ -112,13 +118,14 @@ def _merge_all(clusters: Clusters, apart: np.ndarray, rule: _Rule, tree: Tree) -
 @kernel(no_cpython_wrapper=True)
 def _merge(clusters: Clusters, a: int, b: int) -> None:
     """Add cluster `a` to `b`, and empty it."""
-    sizes, means, surroundings, gradual, noise, borders, _ = clusters
+    sizes, means, surroundings, scatters, gradual, noise, borders, _ = clusters
     n, d = means.shape
     share = sizes[a] / (sizes[a] + sizes[b])
     for i in range(d):
         for j in range(d):
-            between = (means[a, i] - means[b, i]) * (surroundings[a, j] - surroundings[b, j])
-            gradual[b, i, j] += gradual[a, i, j] + share * sizes[b] * between
+            shift = share * sizes[b] * (means[a, i] - means[b, i])
+            scatters[b, i, j] += scatters[a, i, j] + shift * (means[a, j] - means[b, j])
+            gradual[b, i, j] += gradual[a, i, j] + shift * (surroundings[a, j] - surroundings[b, j])
             noise[b, i, j] += noise[a, i, j]
     for i in range(d):
         means[b, i] += share * (means[a, i] - means[b, i])

@@ -114,7 +114,7 @@ def _potts(
     parents: np.ndarray | None = None,
     totals: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Mean-field posteriors from the labels `start`. Those of each parent's classes add up to its `totals`."""
+    """Mean-field posteriors from the labels `start`. Each parent's classes add up to its `totals`."""
     parents = np.zeros(len(densities), np.intp) if parents is None else parents
     totals = valid[None] if totals is None else totals
     posterior = ((start == np.arange(len(densities))[:, None, None]) & valid).astype(np.float32)

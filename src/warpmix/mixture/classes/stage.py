@@ -88,7 +88,7 @@ def reason(hierarchy: Hierarchy, wanted: range) -> str:
         return f"The number of classes was given; left to itself, warpmix would draw {found}."
     if k not in wanted:
         return f"This is the nearest number in the range to the {found} that warpmix would draw."
-    rule = f"parts two distinct materials or explains {TUNED.least_share:.0%} of the differences across the map"
+    rule = f"parts two distinct materials or explains {TUNED.least_share:.0%} of the differences"
     if k == 1:
         return f"There is one class, because no split of it {rule}."
     return f"There are {found}, because up to there each split {rule}."

@@ -58,7 +58,8 @@ class Starts:
         sizes = {k: ATOMS * -(-(k + SPARE_ATOMS) // ATOMS) for k in ks}
         self._atoms = {n: _atom_sets(pixels, n, seed, floor) for n in set(sizes.values())}
         self._recipes = {
-            k: [(n, 0, _lost_contrast), (n, 1, _lost_contrast), (n, 0, _lost_coherence)] for k, n in sizes.items()
+            k: [(n, 0, _lost_contrast), (n, 1, _lost_contrast), (n, 0, _lost_coherence)]
+            for k, n in sizes.items()
         }
         recipes = set().union(*self._recipes.values())
         self._trees = {(n, i, cost): _merge_tree(self._atoms[n][i], cost, floor) for n, i, cost in recipes}
@@ -106,9 +107,7 @@ def _atom_sets(pixels: Pixels, n_atoms: int, seed: int, floor: float) -> list[At
     raw, valid = pixels.scaled_map(), pixels.valid
     smooth = local_mean(raw, valid, SMOOTHING_PASSES)[valid]
     smooth /= np.maximum(smooth.std(0), LEAST_SPREAD)
-    sets = map_threads(
-        lambda points: _atoms(pixels, kmeans(points, n_atoms), floor), [raw[valid], smooth]
-    )
+    sets = map_threads(lambda points: _atoms(pixels, kmeans(points, n_atoms), floor), [raw[valid], smooth])
     return sorted(sets, key=lambda atoms: -atoms.log_likelihood)
 
 

@@ -79,8 +79,8 @@ def _distances(points: np.ndarray, point: np.ndarray) -> np.ndarray:
 def _typical_neighbour(values: np.ndarray, usable: np.ndarray, y: int, x: int) -> tuple[int, int] | None:
     """The one nearest to the neighbours' median. Their mean would be a new spectrum on a border."""
     for reach in (1, 2):
-        top, left = max(0, y - reach), max(0, x - reach)
-        around = np.argwhere(usable[top : y + reach + 1, left : x + reach + 1]) + (top, left)
+        corner = np.maximum(0, [y - reach, x - reach])
+        around = corner + np.argwhere(usable[corner[0] : y + reach + 1, corner[1] : x + reach + 1])
         if len(around):
             near = values[tuple(around.T)]
             return tuple(around[np.abs(near - np.median(near, axis=0)).sum(1).argmin()])

@@ -40,7 +40,7 @@ def covariances(values: np.ndarray, valid: np.ndarray) -> Covariances:
 
 
 def leading_axes(total: np.ndarray, noise: np.ndarray | None, most: int) -> np.ndarray:
-    """Principal axes (·, axis), leading first; with `noise`, Green's minimum noise fractions, of unit noise."""
+    """Principal axes (·, axis), leading first; with `noise`, Green's noise fractions, of unit noise."""
     return eigh(total, noise)[1][:, ::-1][:, :most]
 
 

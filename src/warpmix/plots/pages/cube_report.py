@@ -71,7 +71,7 @@ def write_cube_report(
         sure=float(np.mean(segmentation["uncertainty"].values[labels.values > 0] <= 1 - SURE)),
         reason=segmentation.attrs["reason"],
         rule=segmentation.attrs["criterion_name"],
-        failed=int(segmentation["failed"].sum()),
+        failed=int(segmentation["failed"].sum()) if "failed" in segmentation else 0,
         applied=[_applied_map(stem, applied[stem]) for stem in list(applied)[:MOST_APPLIED]],
         n_applied=len(applied),
     )
@@ -125,6 +125,8 @@ def _draw_maps(report: Report, segmentation: xr.Dataset) -> None:
 
 
 def _draw_selection(report: Report, segmentation: xr.Dataset) -> None:
+    if "criterion" not in segmentation:
+        return
     if "gain" in segmentation:
         with report.figure("gain", size=(4.6, 3)) as ax:
             plot_gains(ax, segmentation)
