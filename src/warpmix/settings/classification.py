@@ -72,8 +72,8 @@ class Recipe(NamedTuple):
     """Of each class in a close call."""
     match_weight: float = 0.5
     """The weight of that matching, as a share of the weight that the experts on shape earned."""
-    false_rejections: float = 0.002
-    """The share of a class's own images that may be taken to be like no class."""
+    false_rejections: float = 0.0005
+    """The share of the classes' own images taken to be like no class, if their distances were normal."""
 
 
 RECIPE = Recipe()

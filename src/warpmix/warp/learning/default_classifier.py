@@ -39,6 +39,9 @@ class Expert(NamedTuple):
     descriptor: str
     regression: KernelRidge
     weight: float
+    """In the scores."""
+    vigilance: float
+    """Its share in the judgement of whether an image is like any class."""
 
 
 class Verdict(NamedTuple):
@@ -78,10 +81,9 @@ class Blend:
         images = (images - self.offset) / self.scale
         viewed = {view: VIEWS[view](images) for view in {expert.view for expert in self.experts}}
         opinions = [e.regression.opinion(DESCRIPTORS[e.descriptor](viewed[e.view])) for e in self.experts]
-        weights = np.array([expert.weight for expert in self.experts])
-        scores = np.tensordot(weights, [opinion.scores for opinion in opinions], 1)
+        scores = np.tensordot([e.weight for e in self.experts], [o.scores for o in opinions], 1)
         self._settle_close_calls(scores, viewed[self.exemplars.view][:, 0])
-        remoteness = _mean([opinion.remoteness for opinion in opinions], weights)
+        remoteness = np.dot([e.vigilance for e in self.experts], [o.remoteness for o in opinions])
         return Verdict(scores, remoteness > self.farthest)
 
     def _settle_close_calls(self, scores: np.ndarray, images: np.ndarray) -> None:
@@ -133,9 +135,10 @@ def _train(images: np.ndarray, classes: np.ndarray, seed: int, recipe: Recipe) -
     fits = map_threads(partial(fit_kernel_ridge, classes=classes, n_centres=n_centres), features)
     held_out_scores = np.stack([held_out.scores for _, held_out in fits])
     weights = blend_weights(held_out_scores, classes)
-    kept = np.flatnonzero(weights >= IDLE * weights.sum())
+    weights[weights < IDLE * weights.sum()] = 0
     kinds = list(product(recipe.views, recipe.descriptors))
-    experts = [Expert(*kinds[k], fits[k][0], float(weights[k])) for k in kept]
+    vigilance = _vigilance(weights, [descriptor for _, descriptor in kinds])
+    experts = [Expert(*kinds[k], fits[k][0], weights[k], vigilance[k]) for k in np.flatnonzero(vigilance)]
 
     view = max(experts, key=lambda expert: expert.weight * (expert.descriptor == "shape")).view
     grey = in_batches(VIEWS[view], images[:, :1])
@@ -146,21 +149,26 @@ def _train(images: np.ndarray, classes: np.ndarray, seed: int, recipe: Recipe) -
         experts=experts,
         exemplars=Exemplars(view, grey[:, 0], in_batches(shape, grey), classes),
         held_out_loss=log_loss(np.tensordot(weights, held_out_scores, 1), classes),
-        farthest=_farthest([fits[k][1] for k in kept], weights[kept], recipe.false_rejections),
+        farthest=_farthest([held_out for _, held_out in fits], vigilance, recipe.false_rejections),
     )
 
 
-def _farthest(held_out: list[HeldOut], weights: np.ndarray, false_rejections: float) -> float:
+def _vigilance(weights: np.ndarray, descriptors: list[str]) -> np.ndarray:
+    """Half goes to the experts by their weights, and half to the first on statistics.
+
+    That one tells noise or another kind of picture, even where it cannot tell the classes apart.
+    """
+    shares = weights / (weights.sum() or 1)
+    shares[descriptors.index("statistics") if "statistics" in descriptors else weights.argmax()] += 1
+    return shares / shares.sum()
+
+
+def _farthest(held_out: list[HeldOut], vigilance: np.ndarray, false_rejections: float) -> float:
     """Student's prediction bound on the remoteness of the training images from each other.
 
     It is at least their usual remoteness from other classes, which a set of near copies would undercut.
     """
-    own = _mean([expert.remoteness for expert in held_out], weights)
-    others = _mean([expert.remoteness_of_others for expert in held_out], weights)
+    own = vigilance @ [expert.remoteness for expert in held_out]
+    others = vigilance @ [expert.remoteness_of_others for expert in held_out]
     quantile = stdtrit(len(own) - 1, 1 - false_rejections)
     return float(max(own.mean() + quantile * own.std(ddof=1) * np.sqrt(1 + 1 / len(own)), np.median(others)))
-
-
-def _mean(by_expert: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
-    """Weighted by the experts' weights, even if all are 0."""
-    return np.average(by_expert, axis=0, weights=weights + 1e-9)

@@ -13,14 +13,13 @@ JITTER = 1e-3  # Keeps the centres' kernel matrix positive in single precision, 
 LEAST_WIDTH = 1e-3  # Features that vary less than this differ by rounding errors alone.
 PRIOR_WEIGHT = 10.0  # The experts' weights sum to this until held-out scores say otherwise.
 PRIOR_STRENGTH = 0.05  # 1 / 2σ²: a weight may well be σ ≈ 3 from its equal share.
-NEAREST = 0.1  # In kernel widths. Nearer samples are as good as equal, and their logs would scatter.
 
 
 class Opinion(NamedTuple):
     scores: np.ndarray
     """(sample, class): near 1 for a sample's own class and near 0 for the others."""
     remoteness: np.ndarray
-    """The log of each sample's distance from the nearest centre, in kernel widths."""
+    """Each sample's distance from the nearest centre, in kernel widths."""
 
 
 class HeldOut(NamedTuple):
@@ -94,6 +93,9 @@ def blend_weights(held_out: np.ndarray, classes: np.ndarray) -> np.ndarray:
     informative = _informative(classes, held_out.shape[1])
     scores = held_out[:, informative].astype(float)
     own = np.eye(held_out.shape[2])[classes[informative]]
+    # Under Jeffreys' prior, n right answers leave an error rate of 1 / 2(n + 1).
+    doubt = 0.5 / (len(own) + 1)
+    own = np.where(own, 1 - doubt, doubt / (own.shape[1] - 1))
     equal = np.full(len(scores), PRIOR_WEIGHT / len(scores))
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
@@ -117,7 +119,7 @@ def _informative(classes: np.ndarray, count: int) -> np.ndarray:
 
 
 def _remoteness(squares: np.ndarray) -> np.ndarray:
-    return np.log(np.maximum(squares.min(axis=1), NEAREST**2)) / 2
+    return np.sqrt(np.maximum(squares.min(axis=1), 0))
 
 
 def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -9,6 +9,8 @@ from warpmix.parallel import map_threads
 from warpmix.settings.pose import PoseLimits
 from warpmix.warp.deformation.interpolation import resample
 from warpmix.warp.learning.splits import classmate_pairs
+from warpmix.warp.learning.thumbnails import fill_gaps
+from warpmix.warp.learning.views import ground_of
 from warpmix.warp.pose.decision import CLEAR, Bars
 from warpmix.warp.pose.features import Specimen
 from warpmix.warp.pose.reference import MEMBERS, Reference, reference_of
@@ -61,7 +63,7 @@ class Orientation:
         return all(group.reference.is_upright for group in self.groups)
 
     def apply(self, images: np.ndarray) -> np.ndarray:
-        """The thumbnails in the common frame. Their edges go on, so that no corner shows the angle."""
+        """The thumbnails in the common frame, on their own ground: a missing corner would show the angle."""
         return np.stack(map_threads(self._laid, images))
 
     def _laid(self, image: np.ndarray) -> np.ndarray:
@@ -74,7 +76,9 @@ class Orientation:
             placement[:-1, :-1] *= size_of(frame[:-1, :-1]) / size_of(placement[:-1, :-1])
         to_space = index_to_space(image.shape[1:], 1.0)
         pose = np.linalg.solve(to_space, placement @ np.linalg.solve(frame, to_space))
-        return resample(image, pose.round(9), image.shape[1:], fill=None)
+        laid = resample(image, pose.round(9), image.shape[1:])
+        is_outside = resample(np.zeros_like(image[:1]), pose.round(9), image.shape[1:], fill=1.0) > 0
+        return np.where(is_outside, ground_of(fill_gaps(image[None].copy())[0]), laid)
 
 
 def classmates_lie_anyhow(images: np.ndarray, classes: np.ndarray, limits: PoseLimits, seed: int) -> bool:
@@ -83,7 +87,7 @@ def classmates_lie_anyhow(images: np.ndarray, classes: np.ndarray, limits: PoseL
 
     def is_turned(pair: np.ndarray) -> bool:
         first, second = (Specimen.of(image, 1.0) for image in images[pair, 0])
-        return Search(first, second, limits).rivals.z_turned > CLEAR
+        return Search(first, second, limits, lost=0).rivals.z_turned > CLEAR
 
     return len(pairs) > 0 and sum(map_threads(is_turned, pairs)) >= TURNED_SHARE * len(pairs)
 

@@ -39,10 +39,15 @@ def deskewed(images: np.ndarray) -> np.ndarray:
 VIEWS: dict[str, Callable[[np.ndarray], np.ndarray]] = {"as_given": as_given, "deskewed": deskewed}
 
 
+def ground_of(images: np.ndarray) -> np.ndarray:
+    """The median of the border of each of `images` (image, [z,] y, x), with as many axes."""
+    border = np.hstack([flat(images.take([0, -1], axis)) for axis in range(1, images.ndim)])
+    return np.median(border, axis=1).reshape(-1, *[1] * (images.ndim - 1))
+
+
 def _mass(images: np.ndarray) -> np.ndarray:
     """(image, pixel), summing to 1: how far each pixel of grey images stands out from the border."""
     smooth = along_axes(images, [even_gaussian_rows(size, size, 1.0) for size in images.shape[1:]])
-    border = np.hstack([flat(smooth.take([0, -1], axis)) for axis in range(1, images.ndim)])
-    contrast = np.abs(flat(smooth) - np.median(border, axis=1, keepdims=True))
+    contrast = flat(np.abs(smooth - ground_of(smooth)))
     mass = np.maximum(contrast - NOISE_FLOOR * contrast.max(axis=1, keepdims=True), 1e-6)
     return mass / mass.sum(axis=1, keepdims=True)

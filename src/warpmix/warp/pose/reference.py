@@ -1,5 +1,6 @@
 """What a set of specimens shows of how its subject lies, and a reference on which to lay any other."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,14 @@ PROBES = 4
 """The pairs that are searched to tell whether a set lies upright."""
 SUSPECT = 0.2
 """In a set that lies upright, the share of the images, those that fit worst, that are searched widely."""
+LOST = 0.3
+"""Lower than for a pair, since a member that is missed on one seed has more chances on the consensus."""
 SEEDS = 3
 SAMPLE = 12
 """The specimens that are laid on each seed, to choose the seed on which they agree best."""
+
+
+_search = partial(Search, lost=LOST)
 
 
 class Reference(NamedTuple):
@@ -34,7 +40,7 @@ class Reference(NamedTuple):
     """The poses of the specimens that made it."""
 
     def rivals_of(self, specimen: Specimen) -> Rivals:
-        search = Search(self.mean, specimen, self.limits)
+        search = _search(self.mean, specimen, self.limits)
         search.widely = search.upright.score <= self.poor
         return search.rivals
 
@@ -69,7 +75,7 @@ def reference_of(members: list[Specimen], limits: PoseLimits) -> Reference:
 
 
 def _searches(consensus: Consensus, limits: PoseLimits) -> list[Search]:
-    return [Search(consensus.without(i), member, limits) for i, member in enumerate(consensus.members)]
+    return [_search(consensus.without(i), member, limits) for i, member in enumerate(consensus.members)]
 
 
 def _rivals(consensus: Consensus, limits: PoseLimits) -> list[Rivals]:
@@ -81,7 +87,7 @@ def _pairs_hint_at_turns(consensus: Consensus, typical: int, limits: PoseLimits)
 
     The consensus itself cannot tell: that of a half mirrored set is symmetric.
     """
-    searches = [Search(consensus.members[typical], other, limits) for other in consensus.members]
+    searches = [_search(consensus.members[typical], other, limits) for other in consensus.members]
     implied = consensus.poses @ np.linalg.inv(consensus.poses[typical])
     fits = [search.judge.fit(pose) for search, pose in zip(searches, implied, strict=True)]
     worse_half = np.argsort([fit.score for fit in fits])[: (len(fits) + 1) // 2]
@@ -109,4 +115,4 @@ def _free_consensus(members: list[Specimen], order: np.ndarray, limits: PoseLimi
 
 
 def _laid_on(reference: Specimen, members: list[Specimen], limits: PoseLimits) -> Consensus:
-    return Consensus(members, [Search(reference, member, limits).best.pose for member in members])
+    return Consensus(members, [_search(reference, member, limits).best.pose for member in members])

@@ -37,14 +37,18 @@ by_score = attrgetter("score")
 class Search:
     """The poses from the unit coordinates of `fixed` to those of `moving`. Each is searched for on demand.
 
-    Unless `widely`, the only turns and reflections that are tried are those that reverse axes.
+    Unless `widely`, the only turns and reflections that are tried are those that reverse axes. All shifts
+    are tried only while the score is under `lost`.
     """
 
-    def __init__(self, fixed: Specimen, moving: Specimen, limits: PoseLimits, widely: bool = True) -> None:
+    def __init__(
+        self, fixed: Specimen, moving: Specimen, limits: PoseLimits, widely: bool = True, lost: float = LOST
+    ) -> None:
         self.fixed = fixed
         self.moving = moving
         self.limits = limits
         self.widely = widely
+        self.lost = lost
         self.ndim = fixed.ndim
         self.judge = Judge(fixed.features, moving.features, self.ndim)
         self.as_given = np.linalg.solve(moving.to_space, fixed.to_space)
@@ -54,7 +58,7 @@ class Search:
         """The best pose that is reached from the images as they lie, or with their subjects centred."""
         tilted = self._centred @ self._turns(STARTS[self.ndim], False, UPRIGHT)
         fit = self.climb(np.array([self.as_given, *tilted]))
-        return max(fit, self._shifted(self.as_given[None]), key=by_score) if fit.score < LOST else fit
+        return max(fit, self._shifted(self.as_given[None]), key=by_score) if fit.score < self.lost else fit
 
     @cached_property
     def upright(self) -> Fit:
@@ -74,7 +78,7 @@ class Search:
         fits = [self.climb(start @ self._turns(count, mirrored), floor=floor) for mirrored in hands]
         fits[0] = max(self.upright, self.nearby, fits[0], key=by_score)
         for size in self._sizes if self.widely else ():
-            if max(fit.score for fit in fits) >= LOST:
+            if max(fit.score for fit in fits) >= self.lost:
                 break
             start = homogeneous(size * self.as_given[:-1, :-1])
             for hand, mirrored in enumerate(hands):
