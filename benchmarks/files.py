@@ -32,8 +32,6 @@ from warpmix.io.read.class_tables import read_classes
 from warpmix.io.read.cube_maps import read_map
 from warpmix.io.results import write_result
 from warpmix.lazy import lazy_variable
-from warpmix.settings.images import Matching
-from warpmix.warp.deformation.basis import Basis
 
 WRITE = runpy.run_path(str(Path(__file__).parents[1] / "tests/io/conftest.py"))
 RNG = np.random.default_rng(0)
@@ -134,13 +132,7 @@ def image_jobs(folder: Path, scale: int) -> Iterator[tuple[str, Job]]:
     yield "read a class table, 1000 rows", partial(read_classes, folder / "classes.csv", files)
     for name, size in (("png", "50 × 128²"), ("a.npy", "1001 × 28²")):
         aligned = warpmix.read_images(folder / name)
-        basis = Basis.for_images(aligned.shape[1:], Matching())
-        coefficients = RNG.normal(0, 1e-3, (len(aligned), 2, *basis.size)).astype(np.float32)
-        variables = {
-            "template": aligned.mean("image"),
-            "coefficients": (("image", "axis", "i", "j"), coefficients),
-        }
-        result = xr.Dataset(variables, {"image": aligned["image"]}, basis.attrs)
+        result = warpmix.TemplateEstimator(pose={"search": False}).fit(aligned).result_
         yield (
             f"export aligned images and warps, {size}",
             partial(export_templates, result, aligned, folder / "exports"),

@@ -21,9 +21,6 @@ class Limit(NamedTuple):
 
 
 PIXELS = Limit(2**27, "pixels in one image or map", "crop or bin it")
-PIXELS_OF_THE_GRID = Limit(
-    2**27, "pixels on the grid that holds all images", "set `max_side` or `pixel_size`"
-)
 VOXELS = Limit(2**30, "voxels in one volume", "crop or bin it")
 BANDS = Limit(2**18, "bands", "bin them, or set `spectral_axis`")
 IMAGES = Limit(2**22, "images", "split the data set")

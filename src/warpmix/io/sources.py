@@ -116,6 +116,8 @@ def format_of(path: Path) -> str | None:
     """The format's name, from the file's name and those of its neighbours."""
     if _is_analyze(path):
         return "nifti"
+    if _suffix(path) == ".xml":  # Most are some other file's metadata.
+        return "microscope" if b"<LSX_Data" in _first_bytes(path, 4096).replace(b"\0", b"") else None
     if known := _FORMATS.get(_suffix(path)):
         return known
     if _is_bare_dicom(path):

@@ -4,7 +4,7 @@ import re
 
 from warpmix.geometry import METRES
 
-_DEFAULT_DENSITIES = (1, 25.4, 72, 96, 100, 120, 144, 150, 180, 200, 220, 240, 300, 330, 350)
+_DEFAULT_DENSITIES = (1, 2.54, 25.4, 72, 96, 100, 120, 144, 150, 180, 200, 220, 240, 300, 330, 350)
 """The dots per inch that cameras, screens, editors and ITK write when nothing was measured."""
 _SPELLINGS = {
     "cm-1": r"(rel\. ?)?(1/cm|cm\W*1\W?|cm⁻¹|wavenumbers?)",

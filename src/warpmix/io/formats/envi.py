@@ -56,7 +56,8 @@ def read_envi(path: Path) -> list[Stored]:
     else:
         spatial = _pixel_axes(header, *shape[:2])
     axes = (*spatial, band_axis(header, band_title, shape[2]))
-    array.axes, array.attrs = [axes[axis] for axis in order], attrs | {"notes": "\n".join(notes)}
+    array.axes = [axes[axis] for axis in order]
+    array.attrs = attrs | {"notes": "\n".join(notes)}
     return [array]
 
 
@@ -142,7 +143,9 @@ def _pixel_axes(header: dict[str, str], height: int, width: int) -> tuple[Axis, 
     )
     if not match:
         return Axis("y"), Axis("x")
-    steps, units = np.array([match[1], match[2]], float), match[3] or "m"
+    steps = np.array([match[1], match[2]], float)
+    units = match[3] or "m"
     if match[3] is None and steps.max() < 1e-3:
-        steps, units = steps * 1e6, "µm"
+        steps = steps * 1e6
+        units = "µm"
     return Axis("y", steps[1] * np.arange(height), units), Axis("x", steps[0] * np.arange(width), units)

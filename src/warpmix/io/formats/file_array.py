@@ -99,8 +99,11 @@ class Stored:
         cls, name: str, path: Path, offset: int, shape: Sequence[int], dtype: Any, **details: Any
     ) -> Self:
         """From bytes in C order. They are read, never mapped: mapped pages count as a job's memory."""
-        shape, dtype, path = tuple(map(int, shape)), np.dtype(dtype), path.absolute()
-        needed, found = offset + math.prod(shape) * dtype.itemsize, path.stat().st_size
+        shape = tuple(map(int, shape))
+        dtype = np.dtype(dtype)
+        path = path.absolute()
+        needed = offset + math.prod(shape) * dtype.itemsize
+        found = path.stat().st_size
         if found < needed:
             raise InputError(
                 f"the header calls for {needed} bytes, but {path.name} has {found}; "
@@ -142,7 +145,8 @@ class Stored:
         Axes that `order` leaves out have length 1.
         """
         others = [axis for axis in range(len(self.shape)) if axis not in order]
-        take, shape = _reading_ahead(self, order[0]), [self.shape[axis] for axis in order[1:]]
+        take = _reading_ahead(self, order[0])
+        shape = [self.shape[axis] for axis in order[1:]]
 
         def read_rows(rows: slice) -> np.ndarray:
             return _decoded(take(rows).transpose(*order, *others), self.attrs, dtype).reshape(-1, *shape)
@@ -213,7 +217,9 @@ def _reading_ahead(array: Stored, axis: int) -> Callable[[slice], np.ndarray]:
 def _read_raw(
     path: Path, offset: int, shape: tuple[int, ...], dtype: np.dtype, axis: int, part: slice
 ) -> np.ndarray:
-    runs, length, inner = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+    runs = math.prod(shape[:axis])
+    length = shape[axis]
+    inner = math.prod(shape[axis + 1 :])
     result = np.empty((runs, part.stop - part.start, inner), dtype)
     with path.open("rb") as file:
 

@@ -62,9 +62,12 @@ def _lies_outside(files: list[str]) -> InputError:
 
 def _groups(file: h5py.File) -> Iterator[tuple[h5py.Group, dict[str, h5py.Dataset], list[str]]]:
     """Each group once, with its own arrays and the other files that it points to."""
-    pending, seen = [file["/"]], {file["/"].id}
+    pending = [file["/"]]
+    seen = {file["/"].id}
     while pending:
-        group, members, elsewhere = pending.pop(0), {}, []
+        group = pending.pop(0)
+        members = {}
+        elsewhere = []
         for name in group:
             item = _follow(group, name)
             if isinstance(item, str):

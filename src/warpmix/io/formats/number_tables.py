@@ -19,7 +19,8 @@ MISSING = (
 )  # fmt: skip
 SPREADSHEET_ERROR = r"#(N/A\b|[A-Z/]+0?[!?])|Err:\d+"
 _NUMBER_LIKE = r"[-+(]?\d[\d.,' ]*[-)%]?"
-_SAMPLE_LINES, _SAMPLE_CHARACTERS = 15, 2000
+_SAMPLE_LINES = 15
+_SAMPLE_CHARACTERS = 2000
 
 
 class Layout(NamedTuple):

@@ -66,7 +66,8 @@ def _headings_and_values(table: NumberTable) -> tuple[_Head, np.ndarray]:
     columns = [column for column in range(width) if column not in table.text_columns]
     comma = r"(?<=\d),(?=\d)" if table.layout.decimal == "," else r"(?<=\d),(?=\d+$)"
     rows = (_aligned([re.sub(comma, ".", cell) for cell in row], width) for row in table.head)
-    head, values = [[row[column] for column in columns] for row in rows if row], table.values[:, columns]
+    head = [[row[column] for column in columns] for row in rows if row]
+    values = table.values[:, columns]
     if not head and _has_corner_of_zeros(values):
         values[0, :2] = np.nan
     n_headings = int(np.argmax(~np.isnan(values[:4, 0])))  # Headings that are numbers, after an empty corner.
@@ -126,7 +127,8 @@ def _column_per_pixel(head: _Head, values: np.ndarray) -> Stored | None:
     if len(rows) == 2:
         x, y = (Axis("", np.array(row[1:], float), split_units(row[0])[1]) for row in rows)
     elif positions := next(filter(None, (_positions_in(row[1:]) for row in worded)), None):
-        (x, y), rows = positions, []
+        x, y = positions
+        rows = []
     else:
         return None
     _refuse_stray_rows([row for row in numeric if row not in rows and not re.fullmatch(r"\D+", row[0])])

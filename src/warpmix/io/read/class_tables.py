@@ -25,7 +25,8 @@ def read_classes(path: str | Path, files: list[str], column: str | None = None) 
     with reading(path):
         if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
             raise InputError("a workbook cannot be read; save the sheet as CSV")
-        text, names = read_text(path), ImageNames(files)
+        text = read_text(path)
+        names = ImageNames(files)
         rows, name_column = _best_reading(text, names)
         first = next(i for i, row in enumerate(rows) if len(row) > 1 and names.find(_cell(row, name_column)))
         head = rows[:first]

@@ -116,7 +116,8 @@ def coordinate(dim: str, axis: Axis, length: int) -> tuple[str, np.ndarray, dict
     values = np.asarray(() if axis.values is None else axis.values)
     is_usable = values.shape == (length,) and values.dtype.kind in "iuf" and np.isfinite(values).all()
     if not is_usable or (length > 1 and values.min() == values.max()):
-        values, axis = np.arange(length), Axis()
+        values = np.arange(length)
+        axis = Axis()
     if dim != "band":
         return dim, values.astype(float), {"long_name": dim, "units": plain(axis.units) or "px"}
     return dim, values.astype(float), {"long_name": axis.name or "band", "units": plain(axis.units)}

@@ -1,6 +1,5 @@
 """Reading pictures or volumes from a folder or a stack file, onto one physical grid."""
 
-import math
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -99,7 +98,6 @@ def read_images(
         if classes is not None:
             images.labels = read_classes(classes, images.files)
         grid = grid_of(images, pixel_size, max_side) if like is None else grid_like(like, images, pixel_size)
-        guards.PIXELS_OF_THE_GRID.check(math.prod(grid.shape))
         channels = common_channels(images) if like is None else channels_like(like, images)
         matrices = [
             grid.to_original(run.size, pixel) for run, pixel in zip(images.runs, grid.pixels, strict=True)

@@ -251,3 +251,15 @@ def test_volumes_are_stored_one_at_a_time(tmp_path, monkeypatch, suffix):
     tracemalloc.stop()
     assert peak < images.nbytes / 3
     assert_array_equal(xr.load_dataarray(tmp_path / "images.nc")[:, 3, 2, 1], range(24))
+
+
+@pytest.mark.parametrize(
+    "entry", ["s%02d.raw 1 9 1", "LIST\n" + "\n".join(f"s{k:02}.raw" for k in range(1, 10))]
+)
+def test_a_metaimage_header_over_a_file_for_each_slice(tmp_path, entry):
+    for k, piece in enumerate(VOLUME, 1):
+        piece.tofile(tmp_path / f"s{k:02}.raw")
+    header = f"ObjectType = Image\nNDims = 3\nDimSize = 10 12 9\nElementType = MET_SHORT\nElementDataFile = {entry}\n"
+    (tmp_path / "a.mhd").write_text(header)
+    assert_array_equal(read_images(tmp_path / "a.mhd"), [VOLUME])
+    assert source_files(tmp_path / "a.mhd") == sorted(tmp_path.iterdir())

@@ -52,7 +52,7 @@ def test_a_plugin_that_reads_only_at_once(tmp_path, cube):
 
 @pytest.mark.parametrize("suffix", ["bcf", "dm4", "sur", "xml", "tvf"])
 def test_another_file_by_that_name_is_refused(tmp_path, suffix, monkeypatch):
-    (path := tmp_path / f"a.{suffix}").write_text("<notes>not a map</notes>" * 40)
+    (path := tmp_path / f"a.{suffix}").write_text("<LSX_Data>not a map</LSX_Data>" * 40)
     with pytest.raises(InputError, match=path.name):
         read_cube(path)
     monkeypatch.setitem(sys.modules, "rsciio", None)

@@ -110,3 +110,10 @@ def test_new_photographs_are_shrunk_as_the_old_ones_were(tmp_path):
     assert_allclose([*areas(old), *areas(new)], np.pi * 16**2, rtol=0.02)
     assert "were cut" in new.notes
     assert_array_equal(read_images(tmp_path / "new", like=old.mean("image")), new)
+
+
+def test_a_grid_that_one_wrong_pixel_size_would_blow_up_is_refused(tmp_path):
+    for name, microns in (("a", 1), ("b", 1), ("odd", 25400)):
+        save(tmp_path / f"{name}.tif", disc((20, 20), 6), microns)
+    with pytest.raises(InputError, match=r"holds odd\.tif.*`pixel_size`"):
+        read_images(tmp_path)

@@ -34,7 +34,8 @@ def _array(name: str, path: Path) -> Stored:
         zeros, code, ndim = struct.unpack(">HBB", file.read(4))
         if zeros or code not in _TYPES:
             raise InputError("it does not begin as an IDX file does; if it is gzipped, end its name in .gz")
-        shape, dtype = struct.unpack(f">{ndim}I", file.read(4 * ndim)), np.dtype(_TYPES[code])
+        shape = struct.unpack(f">{ndim}I", file.read(4 * ndim))
+        dtype = np.dtype(_TYPES[code])
         guards.VALUES_AT_ONCE.check(math.prod(shape))
         data = file.read(needed := math.prod(shape) * dtype.itemsize)
         file.read(1)  # Reaching the end makes gzip test its checksum.

@@ -20,7 +20,9 @@ from warpmix.io.sources import detached_data, format_of
 from warpmix.io.units import plain
 
 _READERS = {"nrrd": "NrrdImageIO", "metaimage": "MetaImageIO", "dicom": "GDCMImageIO"}
-_SERIES, _POSITION, _ECHO = "0020|000e", "0020|0032", "0018|0086"
+_SERIES = "0020|000e"
+_POSITION = "0020|0032"
+_ECHO = "0018|0086"
 _PIXEL_SPACINGS = ("0028|0030", "0018|1164")
 _WITHOUT_PIXELS = rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(9\.|11\.|66\b|88\.|104\.|481\.[3-9])"
 """The SOP classes of waveforms, presentation states, raw data, reports, documents, and treatment plans."""
@@ -88,16 +90,18 @@ def _library() -> Any:
 
 
 @contextmanager
-def _keeping_locale() -> Iterator[None]:
+def _calling_itk() -> Iterator[None]:
     """ITK's readers leave the process in the C locale, in which Python would write text as ASCII."""
     before = locale.setlocale(locale.LC_CTYPE)
     try:
         yield
+    except RuntimeError as error:  # The message begins with a path in ITK's source code.
+        raise OSError(re.split(r"\(0x\w+\): |ERROR: ", str(error))[-1]) from None
     finally:
         locale.setlocale(locale.LC_CTYPE, before)
 
 
-@_keeping_locale()
+@_calling_itk()
 def _header(path: Path) -> Any:
     reader = _library().ImageFileReader()
     reader.SetImageIO(_READERS[format_of(path) or "dicom"])
@@ -127,7 +131,7 @@ def _stored(reader: Any, size: tuple[int, ...], to_world: np.ndarray, files: lis
     shape = (math.prod(others), depth, height, width, reader.GetNumberOfComponents())
     dtype = sitk.GetArrayFromImage(sitk.Image([1, 1], reader.GetPixelID())).dtype
 
-    @_keeping_locale()
+    @_calling_itk()
     def load(part: slice) -> np.ndarray:
         guards.VALUES_AT_ONCE.check(math.prod(shape))
         # File by file, since each slice has a slope of its own, and so a type of its own.

@@ -20,7 +20,9 @@ _WDF_BANDS = {
     "ElectronVolt": ("energy", "eV"),
 }
 _AGILENT_COUNT_OFFSET = 2236
-_FSM_HEADER, _FSM_GEOMETRY, _FSM_SPECTRUM = 44, 5100, 5105
+_FSM_HEADER = 44
+_FSM_GEOMETRY = 5100
+_FSM_SPECTRUM = 5105
 
 
 def read_renishaw(path: Path) -> Stored:
@@ -30,7 +32,8 @@ def read_renishaw(path: Path) -> Stored:
 
     with Wdf(str(path)) as file:
         _check_wdf_blocks(path)
-        count, start = file.hdr.ncollected, file.find_section(WdfBlockId.DATA)[1] + _WDF_BLOCK_HEADER
+        count = file.hdr.ncollected
+        start = file.find_section(WdfBlockId.DATA)[1] + _WDF_BLOCK_HEADER
         spectra = Stored.raw("", path, start, (count, file.hdr.npoints), "<f4").read()
         origins = [file.origins.get(kind) for kind in (WdfDataType.Spatial_X, WdfDataType.Spatial_Y)]
         if None in origins:
@@ -43,7 +46,8 @@ def read_renishaw(path: Path) -> Stored:
 
 def _check_wdf_blocks(path: Path) -> None:
     """The library would walk for ever over a block of length 0."""
-    position, end = 0, path.stat().st_size
+    position = 0
+    end = path.stat().st_size
     with path.open("rb") as file:
         while position + _WDF_BLOCK_HEADER <= end:
             file.seek(position)
@@ -58,7 +62,8 @@ def read_agilent(path: Path) -> Stored:
     guards.require("agilent_format", "vendors")
     from agilent_format import agilentImage, agilentMosaicTiles
 
-    is_mosaic, files = path.suffix.lower() == ".dmt", agilent_files(path)
+    is_mosaic = path.suffix.lower() == ".dmt"
+    files = agilent_files(path)
     with files[0 if is_mosaic else 1].open("rb") as file:
         file.seek(_AGILENT_COUNT_OFFSET)
         guards.BANDS.check(int.from_bytes(file.read(4), "little"))
@@ -72,7 +77,8 @@ def read_agilent(path: Path) -> Stored:
 
 def _mosaic(tiles: Any, info: dict[str, Any]) -> Stored:
     """Tiles are numbered (column, row) from the top, and their own rows count from the bottom."""
-    side, rows_of_tiles = info["fpasize"], tiles.T[::-1]
+    side = info["fpasize"]
+    rows_of_tiles = tiles.T[::-1]
     shape = (side * tiles.shape[1], side * tiles.shape[0], info["Npts"])
 
     def take(axis: int, part: slice) -> np.ndarray:
@@ -109,7 +115,8 @@ def read_perkin_elmer(path: Path) -> Stored:
     x_step, y_step, _, first, last, _, _, x0, y0, _, width, height, n_bands = struct.unpack_from(
         "<10d3i", geometry
     )
-    labels, rest = [], geometry[struct.calcsize("<10d3i") :]
+    labels = []
+    rest = geometry[struct.calcsize("<10d3i") :]
     for _ in range(4):
         label, rest = _fsm_text(rest)
         labels.append(label)

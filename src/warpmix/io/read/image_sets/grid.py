@@ -46,6 +46,12 @@ def grid_of(images: ImageSet, pixel_size: str | None, max_side: int | None) -> G
     if max_side and (is_long := np.rint(extent / spacing) > max_side).any():
         spacing = np.maximum(spacing, extent[is_long].max() / max_side)
     grid = Grid(_lengths(extent, spacing), spacing, units, pixels, notes)
+    if (count := math.prod(grid.shape)) > guards.PIXELS.most:
+        largest = images.files[images.starts[(_sizes(images) * pixels).prod(axis=1).argmax()]]
+        raise InputError(
+            f"a grid that holds {largest} at the usual pixel size has {count:,} pixels, where the limit is "
+            f"{guards.PIXELS.most:,}; set `max_side`, or `pixel_size` if the files' are wrong"
+        )
     if other := _count(images, ~np.isclose(pixels, _median(images, pixels), rtol=1e-4).all(axis=1)):
         notes.append(f"{other} had another pixel size, and were resampled to {_product(spacing)} {units}.")
     if smaller := _count(images, (np.rint(_sizes(images) * pixels / spacing) < grid.shape).any(axis=1)):

@@ -90,7 +90,8 @@ def _lattices(positions: np.ndarray) -> list[_Lattice]:
     """Lattices to try, coarsest first: ever smaller gaps are taken to part two nodes."""
     order = np.argsort(positions)
     gaps = np.diff(positions[order])
-    found, n_groups = [], 1
+    found = []
+    n_groups = 1
     for least_gap in gaps.max(initial=0) * 0.7 ** np.arange(1, 30):
         if np.count_nonzero(gaps > least_gap) + 1 == n_groups:
             continue
@@ -109,6 +110,7 @@ def _lattices(positions: np.ndarray) -> list[_Lattice]:
 
 def _fit_line(inputs: np.ndarray, outputs: np.ndarray) -> tuple[float, np.ndarray]:
     """The least-squares slope, and the residuals."""
-    inputs, outputs = inputs - inputs.mean(), outputs - outputs.mean()
+    inputs = inputs - inputs.mean()
+    outputs = outputs - outputs.mean()
     slope = np.sum(inputs * outputs) / np.sum(inputs**2)
     return slope, outputs - slope * inputs
