@@ -259,7 +259,7 @@ def test_volumes_are_stored_one_at_a_time(tmp_path, monkeypatch, suffix):
 def test_a_metaimage_header_over_a_file_for_each_slice(tmp_path, entry):
     for k, piece in enumerate(VOLUME, 1):
         piece.tofile(tmp_path / f"s{k:02}.raw")
-    header = f"ObjectType = Image\nNDims = 3\nDimSize = 10 12 9\nElementType = MET_SHORT\nElementDataFile = {entry}\n"
+    header = f"NDims = 3\nDimSize = 10 12 9\nElementType = MET_SHORT\nElementDataFile = {entry}\n"
     (tmp_path / "a.mhd").write_text(header)
     assert_array_equal(read_images(tmp_path / "a.mhd"), [VOLUME])
     assert source_files(tmp_path / "a.mhd") == sorted(tmp_path.iterdir())
