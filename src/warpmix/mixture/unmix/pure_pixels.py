@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import nnls
 
+from warpmix.mixture.preprocess.corrections import normalise
 from warpmix.mixture.unmix.abundances import LEAST_VARIATION, BrightnessPrior, shares_of
 from warpmix.mixture.unmix.subspace import Cloud
 
@@ -17,7 +18,10 @@ FIRMNESS = 3.0
 OVER_RELAXATION = 1.5
 # A pixel counts towards a pure spectrum by this power of its abundance: one of 90% counts half.
 PURITY_POWER = 6
-PURITY_ROUNDS = 8
+# Few, because the mean of a rare material slowly drifts into an abundant neighbour.
+PURITY_ROUNDS = 5
+# Spectra within this angle are not told apart by eye, nor by a library.
+LEAST_ANGLE = np.radians(2)
 
 
 def archetypes(cloud: Cloud, n_components: int, rng: np.random.Generator) -> np.ndarray:
@@ -53,6 +57,20 @@ def purest_means(cloud: Cloud, endmembers: np.ndarray) -> np.ndarray:
         weights = shares_of(amounts).T ** PURITY_POWER * lit * cloud.weights
         totals = weights.sum(axis=1, keepdims=True)
         endmembers = np.divide(weights @ cloud.points, totals, out=endmembers.copy(), where=totals > 0)
+    return endmembers
+
+
+def without_repeats(cloud: Cloud, endmembers: np.ndarray) -> np.ndarray:
+    """`endmembers`, less any that is a mixture of the others.
+
+    A wavering baseline or thickness adds a direction to the data but no material, and one is found twice.
+    """
+    while len(endmembers) > 1:
+        directions = normalise(endmembers)
+        sines = [nnls(np.delete(directions, k, axis=0).T, own)[1] for k, own in enumerate(directions)]
+        if min(sines) > np.sin(LEAST_ANGLE):
+            break
+        endmembers = purest_means(cloud, np.delete(endmembers, np.argmin(sines), axis=0))
     return endmembers
 
 

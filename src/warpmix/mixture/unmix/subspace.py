@@ -14,6 +14,9 @@ N_SPECTRA = 256
 SAMPLE_SIZE = 4096
 # With fewer bands, the others cannot predict a band, and its noise cannot be told from its signal.
 LEAST_BANDS = 48
+# Only a band with this many times the median noise counts less. Below that, the estimate is mostly the
+# variation of the materials, which weighting would distort.
+NOISY_BAND = 3.0
 # The leading eigenvalues of white noise, as they are estimated here, lie within this factor of one another.
 NOISE_SPREAD = 2.0
 # A component that holds less of the variance is taken for a variant of the others, unless a gap follows it.
@@ -114,7 +117,7 @@ def _some_spectra(spectra: xr.Variable, chosen: np.ndarray) -> np.ndarray:
 
 
 def _band_noise(sample: np.ndarray) -> np.ndarray:
-    """Each band's noise over the median band's, and at least 1: noisy bands count less, quiet ones no more.
+    """By how much each band is noisier than is usual, and at least 1.
 
     The noise is the error of predicting a band from the others, through the sample's leading shapes.
     """
@@ -124,6 +127,5 @@ def _band_noise(sample: np.ndarray) -> np.ndarray:
     shapes = normalise(vectors.T @ sample)
     residual = np.sqrt(np.square(sample - sample @ shapes.T @ shapes).mean(axis=0))
     noise = residual / np.maximum(1 - np.square(shapes).sum(axis=0), 0.01)
-    # Sampling alone moves the estimate by some per cent, which must not colour noise that is white.
-    usual = max(1.2 * np.median(noise), 1e-4 * sample.std(), np.finfo(float).tiny)
+    usual = max(NOISY_BAND * np.median(noise), 1e-4 * sample.std(), np.finfo(float).tiny)
     return np.maximum(noise / usual, 1)

@@ -12,7 +12,7 @@ from warpmix.mixture.preprocess.corrections import normalise
 from warpmix.mixture.preprocess.other_spectra import as_spectra, refuse_holes
 from warpmix.mixture.preprocess.stage import preprocessing_state
 from warpmix.mixture.unmix.abundances import BrightnessPrior, shares_of
-from warpmix.mixture.unmix.pure_pixels import archetypes, purest_means
+from warpmix.mixture.unmix.pure_pixels import archetypes, purest_means, without_repeats
 from warpmix.mixture.unmix.simplex import likeliest_simplex, overhang
 from warpmix.mixture.unmix.subspace import CLEAR_GAP, NOISE_SPREAD, Cloud, sample_cube
 from warpmix.parallel import serial_blas
@@ -133,6 +133,8 @@ def find_endmembers(
     origin = "simplex" if is_solid and overhang(cloud, corners) > limit else "pixels"
     if origin == "simplex":
         corners = likeliest_simplex(cloud, corners)
+    elif not n_components:
+        corners = without_repeats(cloud, corners)
     prior = BrightnessPrior.estimate(cloud.points, cloud.weights, corners)
     abundance = cloud.weights @ shares_of(prior.amounts(cloud.points, corners))
     return corners[np.argsort(-abundance, kind="stable")] @ cloud.directions, origin
