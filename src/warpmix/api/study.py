@@ -6,10 +6,8 @@ from typing import Any
 
 import xarray as xr
 
-from warpmix.api.cubes import as_cube, segment
+from warpmix.api.cubes import as_cube, as_map, segment
 from warpmix.errors import InputError
-from warpmix.io.read.cube_maps import read_map
-from warpmix.io.read.cubes import read_cube
 from warpmix.io.read.spectra import spectra_from, unmixing_with_spectra, with_spectra
 from warpmix.io.results import open_result
 from warpmix.io.samples import find_samples, for_sample, pool_shares
@@ -24,6 +22,7 @@ from warpmix.mixture.samples.pooling import pool_excerpts
 from warpmix.mixture.samples.summary import summarise_samples
 from warpmix.mixture.unmix.unmixing import unmix_cube
 from warpmix.progress import progress
+from warpmix.settings.cubes import seed_from
 from warpmix.settings.preprocessing import Preprocessing
 from warpmix.settings.study import Identification, Particles, StudySettings, Unmixing
 
@@ -79,11 +78,11 @@ def segment_samples(
     settings = with_spectra(Preprocessing.parse(preprocessing))
 
     def own_map(given: Any, key: str, name: str, cube: xr.DataArray) -> Any:
-        return _map(for_sample(given, name, samples, key), cube)
+        return as_map(for_sample(given, name, samples, key), cube)
 
     excerpts = {}
     for name, source in progress(samples.items(), "reading samples"):
-        cube = _cube(source)
+        cube = as_cube(source)
         maps = own_map(mask, "mask", name, cube), own_map(annotations, "annotations", name, cube)
         excerpts[name] = take_excerpt(cube, pool_shares(len(samples)), *maps)
     pool = pool_excerpts(excerpts, settings.align, match_brightness)
@@ -94,7 +93,7 @@ def segment_samples(
     pool = pool.drop_dims(["y", "x"])
     results = []
     for name, source in progress(samples.items(), "labelling samples"):
-        cube = _cube(source)
+        cube = as_cube(source)
         preprocessed = preprocess_sample(cube, name, pool, model, own_map(mask, "mask", name, cube))
         results.append(label_sample(cube, preprocessed, model))
     return results
@@ -171,7 +170,7 @@ def unmix(
     (30, 30, 3)
     """
     settings = unmixing_with_spectra(Unmixing.parse({"n_components": n_components, "endmembers": endmembers}))
-    return unmix_cube(_preprocessed(cube, preprocessing, mask), settings, random_state)
+    return unmix_cube(_preprocessed(cube, preprocessing, mask), settings, seed_from(random_state))
 
 
 def identify(result: Any, library: Any, **options: Any) -> xr.Dataset:
@@ -196,7 +195,7 @@ def identify(result: Any, library: Any, **options: Any) -> xr.Dataset:
     Examples
     --------
     >>> import warpmix
-    >>> result = warpmix.segment(warpmix.read_cube("example:section_1"), 4)
+    >>> result = warpmix.segment("example:section_1", 4)
     >>> sorted(warpmix.identify(result, "example:substances")["identity"].values)
     ['oil', 'oil', 'polyester', 'wood']
     """
@@ -222,7 +221,7 @@ def find_particles(segmentation: Any, *, least_pixels: int = 1) -> xr.Dataset:
     Examples
     --------
     >>> import warpmix
-    >>> result = warpmix.segment(warpmix.read_cube("example:section_4"), 5)
+    >>> result = warpmix.segment("example:section_4", 5)
     >>> int(warpmix.find_particles(result)["count"].max())
     6
     """
@@ -277,18 +276,10 @@ def _named(cubes: Any) -> Mapping[str, Any]:
     return {str(name): cube for name, cube in cubes.items()}
 
 
-def _cube(cube: Any) -> xr.DataArray:
-    return read_cube(str(cube)) if isinstance(cube, str | PathLike) else as_cube(cube)
-
-
-def _map(given: Any, cube: xr.DataArray) -> Any:
-    return read_map(str(given), cube.shape) if isinstance(given, str | PathLike) else given
-
-
 def _result(result: Any) -> xr.Dataset:
     return open_result(existing(str(result))) if isinstance(result, str | PathLike) else result
 
 
 def _preprocessed(cube: Any, steps: Any, mask: Any) -> xr.Dataset:
-    cube = _cube(cube)
-    return preprocess(cube, with_spectra(Preprocessing.parse(steps)), _map(mask, cube))
+    cube = as_cube(cube)
+    return preprocess(cube, with_spectra(Preprocessing.parse(steps)), as_map(mask, cube))

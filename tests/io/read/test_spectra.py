@@ -11,9 +11,10 @@ TABLES = {
     "columns": "Wavenumber (cm-1),oil,old wood\n1600,0.5,3\n1650,1.5,\n1700,2,1\n",
     "spreadsheet": "Library;;\n\nWavenumber (cm-1);oil;old wood\n1600;0,5;3\n1650;1,5;\n1700;2;1\n;;\n",
     "numbered rows": ",wavenumber,oil,old wood\n0,1600,0.5,3\n1,1650,1.5,\n2,1700,2,1\n",
+    "axis last": "oil,old wood,Wavenumber\n0.5,3,1600\n1.5,,1650\n2,1,1700\n",
     "rows": "name,1600,1650,1700\noil,0.5,1.5,2\nold wood,3,,1\n",
     "rows with units": "name,1600 cm-1,1650 cm-1,1700 cm-1\noil,0.5,1.5,2\nold wood,3,NA,1\n",
-    "long": "name,wavenumber,value\noil,1600,0.5\noil,1650,1.5\noil,1700,2\nold wood,1600,3\nold wood,1700,1\n",
+    "long": "id,wn,value\noil,1600,0.5\noil,1650,1.5\noil,1700,2\nold wood,1600,3\nold wood,1700,1\n",
 }
 
 
@@ -49,6 +50,8 @@ def test_an_envi_library_in_micrometres_meets_a_cube_in_nanometres(tmp_path):
         ("1\n2\n3\n", "spectral axis in the first column"),
         ("0.3,0.1,0.2\n0.1,0.5,0.2\n0.2,0.4,0.3\n", "no spectral axis"),
         ("oil,0.5,0.1,2\nwood,3,2,1\n", "first row must hold"),
+        ("cm-1,a\nca. 1600,1\n1650,2\n1700,2\n1750,2\n", "'ca. 1600' for its position"),
+        ("Oil,1600,1\noil,1650,2\noil,1700,2\n", "'Oil' has one value"),
         ("oil,1600,1\noil,1600,2\noil,1700,2\n", "two values at one position"),
     ],
 )
@@ -59,9 +62,8 @@ def test_an_unclear_table_is_refused(tmp_path, text, message):
 
 
 def test_samples_are_found_once_each_and_named_apart(tmp_path):
-    for (
-        name
-    ) in "s10.hdr s10.img s10.sta s2.npy library.csv photo.png .hidden.npy a/map.npy b/map.npy".split():
+    cubes = ["s10.hdr", "s10.img", "s2.npy", "a/map.npy", "b/map.npy"]
+    for name in [*cubes, "s10.sta", "library.csv", "photo.png", ".hidden.npy"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text("ENVI")
     found = find_samples(tmp_path, others=[str(tmp_path / "library.csv")])

@@ -48,7 +48,8 @@ def test_emsc_removes_interferents_that_come_on_another_axis(is_transmittance):
         cube = 100 * 10**-cube
         steps = ["absorbance", {"emsc": {"reference": 10**-tissue, "interferents": paraffin}}]
     result = run(cube, *steps)
-    np.testing.assert_allclose(result["spectra"] - peaks(1540, 1650), 0, atol=0.04)
+    corrected = result["spectra"] + result["preprocessing_offset"].values
+    np.testing.assert_allclose(corrected - peaks(1540, 1650), 0, atol=0.002)
     np.testing.assert_allclose(apply_preprocessing(cube, result)["spectra"], result["spectra"], atol=1e-6)
 
 

@@ -40,7 +40,8 @@ def test_an_excerpt_is_bounded_yet_keeps_a_speck_and_the_annotations(shape):
 
 def test_samples_share_classes_across_axes_shifts_and_brightness(monkeypatch):
     monkeypatch.setattr(excerpts, "POOL_PIXELS", 4000)
-    scenes = [section(number).sel(band=lambda scene: scene["band"] < 1900) for number in range(1, 5)]
+    scenes = [section(number) for number in range(1, 5)]
+    scenes = [scene.sel(band=scene["band"] < 1900) for scene in scenes]
     mask = np.ones(scenes[1]["labels"].shape)
     mask[:5] = 0
     results = warpmix.segment_samples([scene["cube"] for scene in scenes], 5, mask={"sample_2": mask})

@@ -80,7 +80,7 @@ def test_given_spectra_come_from_another_axis_through_the_same_steps_and_blocks_
     shares = np.random.default_rng(0).dirichlet([1, 1, 1], (12, 10))
     cube = mixed(shares, noise=1e-4) + 0.001 * AXIS
     cube[0, 0] = np.nan
-    fine = np.arange(1850, 850, -1.0)
+    fine = np.arange(1850, 850, -5.0)
     library = xr.DataArray(pure_spectra(fine), {"name": ["a", "b", "c"], "band": fine}, ("name", "band"))
     options = {"endmembers": library, "preprocessing": [{"savgol": {"derivative": 2}}]}
     result = unmix(cube, **options)

@@ -1,6 +1,8 @@
 """Reading named spectra: a library, the pure spectra of an unmixing, or EMSC's reference."""
 
 import re
+from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -102,14 +104,20 @@ def unmixing_with_spectra(settings: Unmixing) -> Unmixing:
 
 
 def _from_numbers(table: NumberTable, stem: str) -> _Table:
-    has_values = np.isfinite(table.values).any(axis=0)
-    columns = np.flatnonzero(has_values)
+    is_known = np.isfinite(table.values)
+    rows = np.flatnonzero(is_known.any(axis=1))
+    table = replace(table, values=table.values[rows], lines=[table.lines[row] for row in rows])
+    columns = np.flatnonzero(is_known.any(axis=0))
     if len(columns) < 2:
         raise InputError(
             "it needs the spectral axis in the first column, and a spectrum in each of the others"
         )
     if not table.text_columns:
         return _column_per_spectrum(table, columns, stem)
+    if inner := [
+        column for column in table.text_columns if columns[0] < column < columns[-1] and len(columns) > 2
+    ]:
+        raise InputError(f"column {inner[0] + 1} has text among the spectra's numbers; correct or remove it")
     names = [table.layout.cells(line)[table.text_columns[0]] for line in table.lines]
     if len(columns) == 2:
         return _row_per_value(table, columns, names, stem)
@@ -121,12 +129,21 @@ def _from_numbers(table: NumberTable, stem: str) -> _Table:
 def _column_per_spectrum(table: NumberTable, columns: np.ndarray, stem: str) -> _Table:
     headings = _headings(table, columns)
     values = table.values[:, columns]
-    if np.isnan(values[0, 0]) and not any(headings):  # Names that are numbers, after an empty corner.
+    _refuse_stray_rows(table, columns)
+    if np.isnan(values[0, 0]) and not any(headings) and not (values[0, 1:] % 1).any():  # Numbers as names.
         headings = ["", *(f"{name:g}" for name in values[0, 1:])]
         values = values[1:]
-    if role_of(Axis(split_units(headings[1])[0])) == "band" and role_of(_axis(headings[0], values)) != "band":
-        headings = headings[1:]  # The first column numbers the rows.
-        values = values[:, 1:]
+    axes = [
+        index
+        for index, heading in enumerate(headings)
+        if role_of(_axis(heading, values)) == "band" and _is_monotone(values[:, index])
+    ]
+    if axes and axes[0]:  # A column without a name before the axis numbers the rows.
+        others = [
+            index for index, name in enumerate(headings) if index > axes[0] or (name and index < axes[0])
+        ]
+        headings = [headings[index] for index in (axes[0], *others)]
+        values = values[:, [axes[0], *others]]
     positions = values[:, 0]
     if not np.isfinite(positions).all():
         raise InputError(
@@ -149,6 +166,8 @@ def _row_per_spectrum(table: NumberTable, columns: np.ndarray, names: list[str])
     values = table.values[:, columns]
     if all(len(found) == 1 for found in positions):  # Headings such as `X1650` or `450 nm`.
         axis = np.array([found[0].replace(",", ".") for found in positions], float)
+        if not _is_monotone(axis):
+            raise InputError("the positions in the first row must rise or fall; correct them")
         return _Table(names, _axis("", axis), values)
     if len(values) < 2 or not _is_monotone(values[0]):
         raise InputError("with a spectrum on each row, the first row must hold the spectral axis")
@@ -157,6 +176,7 @@ def _row_per_spectrum(table: NumberTable, columns: np.ndarray, names: list[str])
 
 def _row_per_value(table: NumberTable, columns: np.ndarray, names: list[str], stem: str) -> _Table:
     headings = _headings(table, columns)
+    _refuse_stray_rows(table, columns)
     order = [1, 0] if role_of(_axis(headings[1], table.values)) == "band" else [0, 1]
     positions, values = table.values[:, columns[order]].T
     if not np.isfinite(positions).all():
@@ -166,6 +186,9 @@ def _row_per_value(table: NumberTable, columns: np.ndarray, names: list[str], st
     guards.VALUES_AT_ONCE.check(len(rows) * len(axis))
     if len(set(zip(names, band, strict=True))) < len(names):
         raise InputError("a spectrum has two values at one position; give each spectrum a name of its own")
+    name, least = Counter(names).most_common()[-1]
+    if least == 1:
+        raise InputError(f"the spectrum {name!r} has one value; correct its name, or remove the row")
     spectra = np.full((len(rows), len(axis)), np.nan)
     spectra[[rows[name] for name in names], band] = values
     return _Table([name or stem for name in rows], _axis(headings[order[0]], axis), spectra)
@@ -178,6 +201,15 @@ def _headings(table: NumberTable, columns: np.ndarray) -> list[str]:
     candidates = [[row[column] for column in columns] for row in rows if len(row) > columns[-1]]
     candidates = [row for row in candidates if any(row[1:])]
     return max(candidates, key=lambda row: len(set(row[1:]) - {""}), default=[""] * len(columns))
+
+
+def _refuse_stray_rows(table: NumberTable, columns: np.ndarray) -> None:
+    """A first row of values whose position is mistyped must not pass for a heading."""
+    for row in table.head:
+        if len(row) > columns[-1] and row[columns[-1]] and table.layout.number(row[columns[-1]]) is not None:
+            position = row[columns[0]]
+            if re.search(r"\d", position) and role_of(_axis(position, columns)) != "band":
+                raise InputError(f"a row has {position!r} for its position; write a plain number")
 
 
 def _axis(heading: str, positions: np.ndarray) -> Axis:

@@ -12,7 +12,11 @@ from warpmix.mixture.preprocess.spectral_axis import (
     counts_bands,
     covers,
     in_units_of,
+    interpolator,
 )
+
+# With more values than this in one band of the cube, a spectrum has detail that interpolation would alias.
+MOST_INTERPOLATED = 4
 
 
 def as_spectra(spectra: Any) -> xr.DataArray:
@@ -35,7 +39,7 @@ def as_spectra(spectra: Any) -> xr.DataArray:
 def onto_axis(spectra: xr.DataArray, band: xr.DataArray, what: str) -> np.ndarray:
     """`spectra` (spectrum, band) at the positions of `band`; NaN outside what each of them covers.
 
-    A finer spectrum is averaged over each band, as a coarser instrument would, and a coarser one is
+    A much finer spectrum is averaged over each band, as a coarser instrument would, and any other is
     interpolated. `what` names the spectra in a refusal.
     """
     if np.array_equal(spectra["band"].values, band.values):
@@ -91,12 +95,14 @@ def refuse_holes(spectra: np.ndarray, axis: np.ndarray, what: str) -> None:
 
 def _resample(axis: np.ndarray, spectra: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     widths = band_widths(wanted)
-    starts = np.searchsorted(axis, wanted - widths / 2)
-    stops = np.searchsorted(axis, wanted + widths / 2, side="right")
-    result = np.array([np.interp(wanted, axis, spectrum) for spectrum in spectra])
-    is_finer = stops - starts > 2
-    totals = np.pad(spectra.cumsum(axis=1), ((0, 0), (1, 0)))
-    result[:, is_finer] = (totals[:, stops[is_finer]] - totals[:, starts[is_finer]]) / (stops - starts)[
-        is_finer
-    ]
+    starts = (wanted - widths / 2).clip(axis[0], axis[-1])
+    stops = (wanted + widths / 2).clip(axis[0], axis[-1])
+    result = interpolator(axis, wanted)(spectra)
+    is_finer = np.searchsorted(axis, stops) - np.searchsorted(axis, starts) > MOST_INTERPOLATED
+    areas = np.diff(axis) * (spectra[:, 1:] + spectra[:, :-1]) / 2
+    integrals = np.pad(areas.cumsum(axis=1), ((0, 0), (1, 0)))
+    if is_finer.any():
+        below = interpolator(axis, starts[is_finer])(integrals)
+        above = interpolator(axis, stops[is_finer])(integrals)
+        result[:, is_finer] = (above - below) / (stops - starts)[is_finer]
     return np.where(covers(axis, wanted), result, np.nan)

@@ -3,7 +3,7 @@
 import numpy as np
 
 # Added to the unit diagonal of the normal equations, so that two equal spectra can still be solved for.
-RIDGE = 1e-12
+RIDGE = 1e-9
 # Exchanges of every wrong variable nearly always end within this many rounds, but can cycle.
 FULL_EXCHANGES = 8
 
@@ -44,4 +44,7 @@ def _solve_on_subsets(gram: np.ndarray, products: np.ndarray, used: np.ndarray) 
     _, first, subset = np.unique(codes, return_index=True, return_inverse=True)
     pairs = used[first, :, None] & used[first, None, :]
     inverses = np.linalg.inv(np.where(pairs, gram, np.eye(len(gram)))) * pairs
-    return np.einsum("pij,pj->pi", inverses[subset], products)
+    inverses = inverses[subset]
+    solution = np.einsum("pij,pj->pi", inverses, products)
+    # One step of refinement: with nearly equal spectra, an inverse's rounding would decide the signs.
+    return solution + np.einsum("pij,pj->pi", inverses, products - solution @ gram)
