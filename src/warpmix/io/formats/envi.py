@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from warpmix.errors import InputError
+from warpmix.io.companions import envi_pair
 from warpmix.io.formats.file_array import Axis, Stored
-from warpmix.io.sources import envi_pair
 from warpmix.io.text import read_text
 from warpmix.io.units import split_units
 

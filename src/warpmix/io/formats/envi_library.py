@@ -6,9 +6,9 @@ import numpy as np
 
 from warpmix.errors import InputError
 from warpmix.io import guards
+from warpmix.io.companions import envi_pair
 from warpmix.io.formats import envi
 from warpmix.io.formats.file_array import Axis, Stored
-from warpmix.io.sources import envi_pair
 
 
 def read_envi_library(path: Path) -> tuple[list[str], Axis, np.ndarray]:

@@ -8,8 +8,8 @@ import numpy as np
 
 from warpmix.errors import InputError
 from warpmix.io import guards
+from warpmix.io.companions import idx_labels
 from warpmix.io.formats.file_array import Stored
-from warpmix.io.sources import idx_labels
 from warpmix.io.text import open_bytes
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

@@ -14,9 +14,10 @@ import numpy as np
 from warpmix.errors import InputError
 from warpmix.geometry import LEAST_SIDE, RGB
 from warpmix.io import guards
+from warpmix.io.companions import detached_data
 from warpmix.io.formats.file_array import Stored
 from warpmix.io.formats.imaging.orientation import upright
-from warpmix.io.sources import detached_data, format_of
+from warpmix.io.sources import format_of
 from warpmix.io.units import plain
 
 _READERS = {"nrrd": "NrrdImageIO", "metaimage": "MetaImageIO", "dicom": "GDCMImageIO"}

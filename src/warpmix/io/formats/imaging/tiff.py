@@ -15,10 +15,10 @@ from tifffile import PHOTOMETRIC
 
 from warpmix.errors import InputError
 from warpmix.io import guards
+from warpmix.io.companions import mask_file
 from warpmix.io.formats.file_array import Stored
 from warpmix.io.formats.imaging import tiff_metadata
 from warpmix.io.formats.imaging.orientation import Turn
-from warpmix.io.sources import mask_file
 
 _ALONE: dict[str, Any] = {"is_mmstack": False, "is_ndtiff": False}
 """As Micro-Manager's, a file would be joined to its neighbours."""

@@ -11,9 +11,9 @@ import numpy as np
 
 from warpmix.errors import InputError
 from warpmix.io import guards
+from warpmix.io.companions import imzml_binary
 from warpmix.io.formats.file_array import Axis, Stored
 from warpmix.io.read.spectral_maps.stage_positions import MIN_COVERAGE
-from warpmix.io.sources import imzml_binary
 
 MOST_BINS = 2**13
 """Spectra with masses of their own are summed into at most so many bands."""

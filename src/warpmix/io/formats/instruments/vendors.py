@@ -9,9 +9,9 @@ import numpy as np
 
 from warpmix.errors import InputError
 from warpmix.io import guards
+from warpmix.io.companions import agilent_files
 from warpmix.io.formats.file_array import Axis, Stored
 from warpmix.io.read.spectral_maps.stage_positions import on_grid
-from warpmix.io.sources import agilent_files
 
 _WDF_BLOCK_HEADER = 16
 _WDF_BANDS = {

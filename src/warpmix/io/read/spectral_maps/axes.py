@@ -9,10 +9,11 @@ import numpy as np
 from warpmix.errors import InputError
 from warpmix.geometry import GEOREFERENCING
 from warpmix.io import georeference
+from warpmix.io.companions import world_files
 from warpmix.io.formats.file_array import Axis, Stored
 from warpmix.io.georeference import Georeference
 from warpmix.io.read.finding import axes_beside, band_anywhere, find_array, is_index, long_axes, role_of
-from warpmix.io.sources import format_of, world_files
+from warpmix.io.sources import format_of
 from warpmix.io.units import parse_pixel_size
 from warpmix.settings.reading import CubeReading
 
