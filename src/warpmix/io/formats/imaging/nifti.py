@@ -20,7 +20,8 @@ _SCANNER = 1  # NIFTI_XFORM_SCANNER_ANAT
 def read_nifti(path: Path) -> list[Stored]:
     """The fourth axis counts volumes, and the fifth channels."""
     image: Any = nibabel.load(path, mmap=False)
-    width, height, depth, count, *others = [*image.shape, 1, 1, 1]
+    lengths: list[int] = [*image.shape, 1, 1, 1]
+    width, height, depth, count, *others = lengths
     if count > 1:  # Or each volume would unpack all that come before it.
         image = nibabel.load(path, mmap=False, keep_file_open=True)
     dtype = image.get_data_dtype()
