@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from warpmix.pipeline.job import Job
-from warpmix.plots.pages.cube_report import write_cube_report
+from warpmix.plots.pages.cubes.report import write_cube_report
 
 
 def run(job: Job) -> None:

@@ -1,5 +1,5 @@
 from warpmix.pipeline.job import Job
-from warpmix.plots.pages.image_report import write_image_report
+from warpmix.plots.pages.images.report import write_image_report
 
 
 def run(job: Job) -> None:

@@ -1,5 +1,5 @@
 from warpmix.pipeline.job import Job
-from warpmix.plots.pages.samples_report import write_samples_report
+from warpmix.plots.pages.cubes.samples import write_samples_report
 
 
 def run(job: Job) -> None:

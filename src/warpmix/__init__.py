@@ -28,6 +28,7 @@ _HOMES = {
     "identify": "api.study",
     "find_particles": "api.study",
     "band_images": "api.study",
+    "show": "plots.summary",
 }
 __all__ = list(_HOMES)
 

@@ -3,6 +3,8 @@
 import colorsys
 
 NO_DATA = "#ffffff"
+UNKNOWN = "#8a8a8a"
+"""Of a pixel that has data but fits no class. No class is grey."""
 
 # Okabe and Ito's seven colours. Each of the others is the moderate colour furthest in CIELAB from white and
 # from those before it, in the worst of normal vision and simulated protanopia and deuteranopia.

@@ -9,8 +9,8 @@ import xarray as xr
 import warpmix
 from warpmix.io.results import open_result, write_result
 from warpmix.pipeline.groups import gather
-from warpmix.plots.pages.cube_report import write_cube_report
-from warpmix.plots.pages.image_report import write_image_report
+from warpmix.plots.pages.cubes.report import write_cube_report
+from warpmix.plots.pages.images.report import write_image_report
 from warpmix.settings.classification import Classification
 from warpmix.settings.images import ImageSettings
 from warpmix.warp.learning.clustering import cluster_images
@@ -105,23 +105,34 @@ def image_report(report_on, class_names):
 
 
 @pytest.fixture(scope="session")
-def cube_report(report_on):
-    """Every section: stripes 20, 12 and 8 pixels wide, with a hole, a dead band and falling wavenumbers."""
+def stripes():
+    """Stripes 20, 12 and 8 pixels wide, with a hole, an empty band, a dead one and falling wavenumbers."""
     truth = np.tile(np.repeat([1, 2, 3], [20, 12, 8]), (30, 1))
-    band = np.linspace(1800, 1000, 41)
-    peaks = np.exp(-(((band - np.array([[1200], [1400], [1600]])) / 50) ** 2))
-    values = peaks[truth - 1] + np.random.default_rng(0).normal(0, 0.03, (30, 40, 41))
-    values[:2, :5] = values[..., 3] = np.nan
+    band = np.linspace(1800, 1000, 81)
+    peaks = 1 + np.exp(-(((band - np.array([[1200], [1400], [1600]])) / 30) ** 2))
+    values = peaks[truth - 1] + np.random.default_rng(0).normal(0, 0.03, (30, 40, 81))
+    values[..., band == 1500] = 0
+    values[:2, :5] = values[..., band == 1750] = np.nan
     coords = {
         "y": ("y", 5.0 * np.arange(30), {"units": "µm"}),
         "x": ("x", 5.0 * np.arange(40), {"units": "µm"}),
         "band": ("band", band, {"units": "cm-1", "long_name": "wavenumber"}),
     }
-    cube = xr.DataArray(values, coords, ("y", "x", "band"), attrs={"units": "</script>$"})
+    return xr.DataArray(values, coords, ("y", "x", "band"), attrs={"units": "</script>$"}), truth
+
+
+@pytest.fixture(scope="session")
+def cube_report(report_on, stripes):
+    """With a reference, steps, a named class, and another cube of which a quarter is a new material."""
+    cube, truth = stripes
     n_classes = {"min": 1, "max": 5}
-    sweep = {"proportions": "quadtree", "structures": ["EII", "VVI"]}
-    segmentation = warpmix.segment(cube, n_classes, reference=truth, sweep=sweep)
-    results = {"segmentation": segmentation, "applied/é": warpmix.apply_model(segmentation, cube[10:])}
+    steps = [{"cut": [1000, 1040]}, "snv"]
+    segmentation = warpmix.segment(
+        cube, n_classes, reference=truth, preprocessing=steps, class_names={1: "<b>x</b>"}
+    )
+    other = cube[10:].copy()
+    other[:5] += 3 * np.exp(-(((cube["band"] - 1100) / 30) ** 2))
+    results = {"segmentation": segmentation, "applied/é": warpmix.apply_model(segmentation, other)}
     return report_on("stripes", results, cube="<b>x</b>.hdr", n_classes=n_classes)
 
 
@@ -136,7 +147,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Open a folder's report offline. Its test fails on any message, error or request for another file."""
+    """Open a folder's report offline. Its test fails on any message, error or request for a foreign file."""
     page, faults = browser.new_page(offline=True, viewport={"width": 1280, "height": 900}), []
     page.set_default_timeout(20_000)
     page.on("console", lambda message: "ERR_FILE_NOT" in message.text or faults.append(message.text))

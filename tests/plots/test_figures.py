@@ -15,12 +15,12 @@ from PIL import Image
 
 from warpmix.palette import class_colours
 from warpmix.plots.images import grid_lines, plot_deformed_grid, plot_image, plot_mosaic
-from warpmix.plots.maps import MapFrame, plot_label_map, plot_partition
-from warpmix.plots.pages.cube_report import pair_colours
+from warpmix.plots.maps import UNCERTAINTIES, MapFrame, plot_label_map, plot_partition, plot_uncertainty
+from warpmix.plots.pages.cubes.evidence import pair_colours
 from warpmix.plots.pages.html import count, number, percent
 from warpmix.plots.pixels import data_uri, grey_limits, shrink, thin, to_rgba
 from warpmix.plots.spectra import plot_spectra
-from warpmix.plots.style import new_figure, save_figure
+from warpmix.plots.style import Margins, new_figure, save_figure
 from warpmix.plots.tables import plot_shares
 
 quick = settings(derandomize=True, deadline=None, max_examples=30)
@@ -176,6 +176,34 @@ def test_the_partition_is_drawn_wherever_neighbours_differ(regions):
 
 def test_reference_labels_take_the_colours_of_their_classes_once_each():
     assert pair_colours(np.array([[1, 9], [0, 20], [5, 0]])).tolist() == [3, 2, 1]
+
+
+def test_a_dead_band_is_a_gap_but_a_band_on_which_classes_agree_is_not(ax):
+    means = xr.DataArray([[5.0, 0, 4, 7], [6, 0, 4, 8]], dims=("class", "band"))
+    plot_spectra(ax, means, spread=0.1 * means)
+    assert np.isnan(ax.lines[0].get_ydata()).tolist() == [False, True, False, False]
+    assert len(ax.collections[0].get_paths()) == 2
+
+
+def test_no_data_is_not_drawn_like_any_uncertainty(ax):
+    plot_uncertainty(ax, np.array([[0.05, 0.2, 0.4, 0.9, np.nan]]))
+    pixels = ax.images[0].get_array()[0]
+    assert [to_hex(pixel / 255) for pixel in pixels[:4]] == list(UNCERTAINTIES.values())
+    assert pixels[4, 3] == 0
+    assert ax.get_legend().get_patches()[-1].get_hatch() == ax.patches[0].get_hatch()
+
+
+@pytest.mark.parametrize("limits", [None, (3.5, 0.5)])
+def test_a_picture_is_rendered_where_matplotlib_would_put_it(tmp_path, limits):
+    image = np.random.default_rng(0).integers(0, 256, (5, 7, 3), np.uint8)
+    for name in ("ours", "theirs"):
+        figure, ax = new_figure(size=(2, 1.5), margins=Margins(0.2, 0.4, 0.2, 0.3))
+        plot_image(ax, image, limits=(0, 255)) if name == "ours" else ax.imshow(image)
+        ax.set_ylim(limits)
+        ax.set_axis_off()
+        save_figure(figure, tmp_path / name)
+    ours, theirs = (np.asarray(Image.open(tmp_path / f"{name}.png")) for name in ("ours", "theirs"))
+    assert (ours == theirs).all(axis=2).mean() > 0.98
 
 
 def test_numbers_read_plainly():

@@ -7,12 +7,12 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
 
-from warpmix.mixture.preprocess.spectral_axis import gaps
 from warpmix.palette import class_colours
-from warpmix.plots.images import MOSAIC_PIXELS, hide_axes
+from warpmix.plots.images import MOSAIC_PIXELS
 from warpmix.plots.maps import frame_map
+from warpmix.plots.picture import hide_axes
 from warpmix.plots.pixels import grey_limits, shrink
-from warpmix.plots.spectra import axis_label, is_wavenumber, pretty_units
+from warpmix.plots.spectra import FEW_BANDS, broken_line, label_spectral_axis, pretty_units
 from warpmix.plots.style import ACCENT, GREY, INK, WARM, literal
 
 # Labels of bands that are closer than this share of the axis would overlap.
@@ -48,13 +48,16 @@ def plot_stack(
             ax.axhline(offsets[index], color=GREY, lw=0.4)
         lines = shifted if members is None else members[index].T + offsets[index]
         width = 0.9 if members is None else 0.5
-        ax.plot(*_broken(axis, lines), color=colour, lw=width, marker="o" if axis.size < 8 else "")
+        ax.plot(
+            *broken_line(axis, lines), color=colour, lw=width, marker="o" if axis.size < FEW_BANDS else ""
+        )
         level = offsets[index] + (lows[index] + highs[index]) / 2
         ax.text(1.01, level, literal(names[index], 24), transform=ax.get_yaxis_transform(), va="center")
         if marked is not None:
             _label_bands(ax, axis, shifted, marked[index])
     ax.set_ylim(top=0, bottom=-room.sum() - 0.1 * usual)
-    _spectral_axis(ax, band)
+    label_spectral_axis(ax, band)
+    ax.locator_params("x", nbins=4)
     bar = float(f"{usual / 2:.1g}")
     ax.spines["left"].set_bounds(-bar, 0)
     ax.set_yticks([-bar, 0], ["", ""])
@@ -64,11 +67,11 @@ def plot_stack(
 def plot_match(ax: Axes, query: xr.Dataset, title: str, is_accepted: np.ndarray) -> None:
     """One spectrum of an identification, under its best matches. Those not accepted are dashed."""
     axis = query["band"].values
-    ax.plot(*_broken(axis, query["spectrum"].values), color=INK, lw=1.4, label="measured")
+    ax.plot(*broken_line(axis, query["spectrum"].values), color=INK, lw=1.4, label="measured")
     for rank, colour in enumerate((WARM, ACCENT, GREY)[: query.sizes["rank"]]):
         match = query.isel(rank=rank)
         ax.plot(
-            *_broken(axis, match["match_spectrum"].values),
+            *broken_line(axis, match["match_spectrum"].values),
             color=colour,
             lw=0.6 if rank else 0.9,
             alpha=0.6 if rank else 1,
@@ -78,7 +81,7 @@ def plot_match(ax: Axes, query: xr.Dataset, title: str, is_accepted: np.ndarray)
         )
     ax.set_title(literal(title, 60))
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=7, handlelength=1.2)
-    _spectral_axis(ax, query["band"])
+    label_spectral_axis(ax, query["band"])
 
 
 def plot_quantity(
@@ -141,15 +144,3 @@ def _label_bands(ax: Axes, axis: np.ndarray, spectrum: np.ndarray, positions: np
                 text, (position, top), (0, 2), textcoords="offset points", ha="center", size=6.5
             )
             label.set_in_layout(False)
-
-
-def _broken(axis: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A line on a rising axis that does not cross its gaps."""
-    breaks = np.flatnonzero(gaps(axis)) + 1
-    return np.insert(axis.astype(float), breaks, np.nan), np.insert(values, breaks, np.nan, axis=0)
-
-
-def _spectral_axis(ax: Axes, band: xr.DataArray) -> None:
-    ax.set_xlabel(literal(axis_label(band, "Band")))
-    ax.margins(x=0.01)
-    ax.xaxis.set_inverted(is_wavenumber(band))

@@ -60,6 +60,12 @@ def plot_effect(
     return colours
 
 
+def peak_of(effect: np.ndarray, p: np.ndarray) -> tuple[int, ...]:
+    """Where the effect is largest, among the pixels of least p."""
+    strength = np.where(p == np.nanmin(p), np.abs(np.nan_to_num(effect)), -1)
+    return tuple(map(int, np.unravel_index(strength.argmax(), strength.shape)))
+
+
 def plot_p(ax: Axes, template: ArrayLike, p: ArrayLike, least: float) -> ScalarMappable:
     """The p-values of at most 0.05 over their template, on a scale that ends at `least`."""
     p = np.asarray(p)

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageColor
 
-from warpmix.palette import class_colours
+from warpmix.palette import UNKNOWN, class_colours
 
 Limits = tuple[float, float]
 
 
 def grey_limits(images: ArrayLike, clipped: float = 0.1) -> Limits:
     """The values to show as black and white: all but `clipped` per cent at each end lie between."""
-    values = np.asarray(images)
+    values = np.ravel(images)
     values = values[np.isfinite(values)].astype(float)
     if not values.size:
         return 0.0, 1.0
@@ -29,20 +29,25 @@ def grey_limits(images: ArrayLike, clipped: float = 0.1) -> Limits:
 
 def to_rgba(image: ArrayLike, limits: Limits | None = None) -> np.ndarray:
     """A grey (y, x) or colour (y, x, channel) image as bytes (y, x, 4); NaN is transparent."""
-    values = np.atleast_3d(np.asarray(image, dtype=float))
-    values = values if values.shape[2] == 3 else values.mean(axis=2, keepdims=True)
-    low, high = limits or grey_limits(values)
-    rgba = np.empty((*values.shape[:2], 4), np.uint8)
-    rgba[..., :3] = np.rint(255 * np.nan_to_num((values - low) / (high - low)).clip(0, 1))
-    rgba[..., 3] = 255 * np.isfinite(values).all(axis=2)
-    return rgba
+    values = np.asarray(image, dtype=float)
+    if values.ndim == 3 and values.shape[2] != 3:
+        values = values.mean(axis=2)
+    levels = np.fmin(np.fmax(255 * to_unit_range(values, limits) + 0.5, 0), 255).astype(np.uint8)
+    known = np.isfinite(values) if values.ndim == 2 else np.isfinite(values).all(axis=2)
+    return np.dstack([*[levels] * (3 if values.ndim == 2 else 1), np.uint8(255) * known])
 
 
-def colour_labels(labels: ArrayLike) -> np.ndarray:
-    """A map of classes 1..K as bytes (y, x, 4) in the classes' colours; 0 is transparent."""
+def to_unit_range(image: np.ndarray, limits: Limits | None = None) -> np.ndarray:
+    """With black at 0 and white at 1."""
+    low, high = limits or grey_limits(image)
+    return (image - low) / (high - low)
+
+
+def colour_labels(labels: ArrayLike, colours: Sequence[str] = ()) -> np.ndarray:
+    """A map of classes 1..K as bytes (y, x, 4), in their own colours or these. 0 is transparent, −1 grey."""
     numbers = np.asarray(labels).astype(int)
-    colours = [ImageColor.getcolor(colour, "RGBA") for colour in class_colours(int(numbers.max()))]
-    return np.array([(0, 0, 0, 0), *colours], np.uint8)[numbers]
+    palette = ["#00000000", *(colours or class_colours(int(numbers.max()))), UNKNOWN]
+    return np.array([ImageColor.getcolor(colour, "RGBA") for colour in palette], np.uint8)[numbers]
 
 
 def shrink(image: ArrayLike, longest: int) -> np.ndarray:
@@ -73,7 +78,7 @@ def tile(rows: Sequence[Sequence[np.ndarray]], gap: int) -> np.ndarray:
     return sheet[: sheet.shape[0] - gap, : sheet.shape[1] - gap]
 
 
-def image_uri(image: ArrayLike, limits: Limits | None, longest: int) -> str:
+def image_uri(image: ArrayLike, limits: Limits | None = None, longest: int = 1024) -> str:
     """A grey or colour image as the `src` of a picture of at most `longest` pixels a side."""
     return data_uri(to_rgba(shrink(image, longest), limits))
 

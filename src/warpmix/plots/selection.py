@@ -5,14 +5,30 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
+from warpmix.errors import InputError
 from warpmix.plots.style import ACCENT, GREY, WARM
 
 NAMED_STRUCTURES = 4
 
 
 def plot_criterion(ax: Axes, selection: xr.Dataset) -> None:
-    """The criterion by number of classes, a line for each structure at its best penalty."""
-    criterion = selection["criterion"].min("penalty")
+    """The criterion by number of classes, a line for each structure at its best penalty. Lower is better.
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    selection
+        A segmentation that ran a sweep, as `method="paper"` does.
+
+    Examples
+    --------
+    >>> import warpmix
+    >>> from matplotlib.figure import Figure
+    >>> cube = np.random.default_rng(0).normal(size=(12, 12, 4))
+    >>> plot_criterion(Figure().subplots(), warpmix.segment(cube, {"max": 3}, method="paper"))
+    """
+    criterion = _of_sweep(selection, "criterion").min("penalty")
     excess = (criterion - criterion.min()).transpose("structure", "k")
     chosen = selection.attrs["structure"]
     ranked = [str(name) for name in excess["structure"].values[np.argsort(excess.min("k").values)]]
@@ -34,15 +50,39 @@ def plot_criterion(ax: Axes, selection: xr.Dataset) -> None:
 
 
 def plot_gains(ax: Axes, selection: xr.Dataset) -> None:
-    """What each class gains over one class fewer: the curve whose elbow the default rule looks for."""
-    gain = selection["gain"][1:]
-    ax.plot(gain["k"], gain, color=ACCENT, marker="o")
+    """What each further class is worth, against what it needs: the evidence for the default's choice of K.
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    selection
+        A segmentation by the default method.
+
+    Examples
+    --------
+    >>> import warpmix
+    >>> from matplotlib.figure import Figure
+    >>> cube = np.random.default_rng(0).normal(size=(12, 12, 4))
+    >>> plot_gains(Figure().subplots(), warpmix.segment(cube))
+    """
+    if "worth" not in selection:
+        raise InputError("this result has no nested maps; draw its choice with plot_criterion")
+    worth = selection["worth"][1:]
+    ax.plot(worth["level"], worth, color=ACCENT, marker="o")
+    ax.axhline(1, color=GREY, lw=0.7, label="needed")
     _mark_chosen_k(ax, selection)
-    ax.set_yscale("symlog", linthresh=0.01, linscale=0.5)
+    ax.set_yscale("symlog", linthresh=0.1, linscale=0.5)
     ax.yaxis.set_major_formatter("{x:g}")
-    ax.set_ylim(-0.002, max(1, 1.5 * float(gain.max())))
-    ax.set_ylabel("Gain over one class fewer (nats a pixel)")
+    ax.set_ylim(bottom=0)
+    ax.set_ylabel("Evidence for the last split")
     ax.legend(loc="upper right")
+
+
+def _of_sweep(selection: xr.Dataset, name: str) -> xr.DataArray:
+    if name not in selection:
+        raise InputError("this result holds no such sweep; segment with method='paper', or use plot_gains")
+    return selection[name]
 
 
 def _mark_chosen_k(ax: Axes, selection: xr.Dataset) -> None:
@@ -52,9 +92,24 @@ def _mark_chosen_k(ax: Axes, selection: xr.Dataset) -> None:
 
 
 def plot_slope_fit(ax: Axes, selection: xr.Dataset) -> None:
-    """Every fit's log-likelihood against its dimension, and the regression on the large models."""
+    """Every fit's log-likelihood against its dimension, and the regression on the large models.
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    selection
+        A segmentation that ran a sweep, as `method="paper"` does.
+
+    Examples
+    --------
+    >>> import warpmix
+    >>> from matplotlib.figure import Figure
+    >>> cube = np.random.default_rng(0).normal(size=(12, 12, 4))
+    >>> plot_slope_fit(Figure().subplots(), warpmix.segment(cube, {"max": 3}, method="paper"))
+    """
     dimension, likelihood, fitted = (
-        selection[name].values.ravel() for name in ("dimension", "log_likelihood", "slope_fit")
+        _of_sweep(selection, name).values.ravel() for name in ("dimension", "log_likelihood", "slope_fit")
     )
     used = np.isfinite(fitted)
     ax.plot(dimension, likelihood, ".", color=GREY, ms=2, label="all fits")
@@ -62,8 +117,8 @@ def plot_slope_fit(ax: Axes, selection: xr.Dataset) -> None:
         ax.plot(dimension[used], likelihood[used], ".", color=ACCENT, ms=3, label="large models")
         ax.plot(dimension[used], fitted[used], "_", color=WARM, label="regression")
         # The smallest models lie so far below that they would flatten the slope.
-        low, high = np.nanpercentile(likelihood, 20), np.nanmax(likelihood)
-        low = min(low, likelihood[used].min())
+        low = min(np.nanpercentile(likelihood, 20), likelihood[used].min())
+        high = np.nanmax(likelihood)
         if low < high:
             ax.set_ylim(low - 0.1 * (high - low), high + 0.1 * (high - low))
     ax.set(xlabel="Dimension (parameters)", ylabel="Log-likelihood (nats)")
@@ -72,8 +127,23 @@ def plot_slope_fit(ax: Axes, selection: xr.Dataset) -> None:
 
 
 def plot_dimension_jump(ax: Axes, selection: xr.Dataset) -> None:
-    """The dimension of the model that each penalty constant would select."""
-    constant, dimension = (selection[name].values for name in ("jump_constant", "jump_dimension"))
+    """The dimension of the model that each penalty constant would select.
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    selection
+        A segmentation that ran a sweep, as `method="paper"` does.
+
+    Examples
+    --------
+    >>> import warpmix
+    >>> from matplotlib.figure import Figure
+    >>> cube = np.random.default_rng(0).normal(size=(12, 12, 4))
+    >>> plot_dimension_jump(Figure().subplots(), warpmix.segment(cube, {"max": 3}, method="paper"))
+    """
+    constant, dimension = (_of_sweep(selection, name).values for name in ("jump_constant", "jump_dimension"))
     ax.step(constant, dimension, where="post", color=ACCENT, marker=".")
     ax.axvline(float(selection["lambda_1"]), color="black", lw=0.7, ls=":", label="criterion's constant")
     ax.set_xscale("symlog", linthresh=1)

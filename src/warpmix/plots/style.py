@@ -39,7 +39,7 @@ def new_figure(
 
     Without `margins`, matplotlib finds them, which costs about half as much again as drawing.
     """
-    matplotlib.rcParams.update(_style())
+    matplotlib.rcParams.update(figure_style())
     figure = Figure(size, layout="none" if margins else "constrained")
     if margins:
         width, height = size
@@ -77,6 +77,7 @@ def literal(text: object, longest: int = 40) -> str:
 
 
 @cache
-def _style() -> matplotlib.RcParams:
+def figure_style() -> matplotlib.RcParams:
+    """The settings in our matplotlibrc."""
     file = Path(__file__).with_name("matplotlibrc")
     return matplotlib.rc_params_from_file(file, use_default_template=False)

@@ -14,7 +14,22 @@ MOST_WRITTEN_CELLS = 50
 
 
 def plot_shares(ax: Axes, counts: ArrayLike, rows: Sequence[object], columns: Sequence[object]) -> None:
-    """A confusion matrix: each row of `counts` in per cent of its sum."""
+    """A confusion matrix: each row of `counts` in per cent of its sum.
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    counts
+        (row, column).
+    rows, columns
+        Their names.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> plot_shares(Figure().subplots(), [[9, 1], [2, 8]], ["cat", "dog"], ["cat", "dog"])
+    """
     values = np.asarray(counts, dtype=float)
     shares = 100 * values / np.maximum(values.sum(axis=1, keepdims=True), 1e-12)
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=100, aspect="auto", interpolation="none")
@@ -35,7 +50,23 @@ def plot_shares(ax: Axes, counts: ArrayLike, rows: Sequence[object], columns: Se
 
 
 def plot_errors(ax: Axes, classification: xr.Dataset, published: Mapping[str, float] | None = None) -> None:
-    """Each method's error and its spread over the splits, beside the `published` fractions if given."""
+    """Each method's error and its spread over the splits.
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    classification
+        The contents of `classification.nc`.
+    published
+        Errors to mark for comparison, as fractions, by method.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> errors = {"error": ("method", [0.2, 0.1]), "error_sd": ("method", [0.02, 0.01])}
+    >>> plot_errors(Figure().subplots(), xr.Dataset(errors, {"method": ["naive", "svm"]}), {"svm": 0.12})
+    """
     methods = [str(method) for method in classification["method"].values]
     error, sd = (100 * classification[name].values for name in ("error", "error_sd"))
     colours = np.where(error == error.min(), ACCENT, GREY)
@@ -50,22 +81,53 @@ def plot_errors(ax: Axes, classification: xr.Dataset, published: Mapping[str, fl
 
 
 def plot_distances(ax: Axes, template: xr.Dataset) -> None:
-    """Each image's distance from its template, with the outliers marked."""
-    number, distance = template["image"].values, template["distance"].values
+    """Each image's distance from its template, with the outliers marked.
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    template
+        The contents of `template.nc`, or a `TemplateEstimator`'s `result_`.
+
+    Examples
+    --------
+    >>> import warpmix
+    >>> from matplotlib.figure import Figure
+    >>> fit = warpmix.TemplateEstimator().fit(np.random.default_rng(0).random((3, 16, 16)))
+    >>> plot_distances(Figure().subplots(), fit.result_)
+    """
+    number = template["image"].values
+    distance = template["distance"].values
     outlier = template["outlier"].values.astype(bool)
     many = number.size > 500
     ax.plot(number[~outlier], distance[~outlier], ".", color=ACCENT, ms=2 if many else 5, rasterized=many)
     if outlier.any():
-        ax.plot(number[outlier], distance[outlier], "x", color=WARM, label="outlier", rasterized=many)
+        ax.plot(number[outlier], distance[outlier], "x", color=WARM, label="did not align", rasterized=many)
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
-    ax.set(xlabel="Image number", ylabel="Distance (RMS / image's sd)")
+    ax.set(xlabel="Image number", ylabel="Distance from the template")
     ax.update_datalim([(number[0], 0)])
     ax.autoscale_view()
     ax.locator_params("x", integer=True, nbins=5, min_n_ticks=1)
 
 
 def plot_rounds(ax: Axes, template: xr.Dataset) -> None:
-    """The criterion at each round, a line for each group of images."""
+    """The criterion at each round, a line for each group of images.
+
+    Parameters
+    ----------
+    ax
+        Where to draw.
+    template
+        The contents of `template.nc`, or a `TemplateEstimator`'s `result_`.
+
+    Examples
+    --------
+    >>> import warpmix
+    >>> from matplotlib.figure import Figure
+    >>> fit = warpmix.TemplateEstimator().fit(np.random.default_rng(0).random((3, 16, 16)))
+    >>> plot_rounds(Figure().subplots(), fit.result_)
+    """
     criterion = template["criterion"].transpose("round", ...)
     ax.plot(criterion["round"], criterion, color=ACCENT, marker="o", ms=2.5, lw=0.8)
     ax.set(xlabel="Round", ylabel="Criterion")

@@ -1,6 +1,7 @@
 """The templates in `templates/`, filled in. Whatever goes into them is escaped."""
 
 import math
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(count=count, number=number, percent=percent)
+    environment.filters.update(count=count, listing=listing, number=number, percent=percent)
     environment.globals.update(version=__version__, inline=_inline)
     return environment
 
@@ -52,6 +53,11 @@ def _inline(*files: str) -> Markup:
 def count(n: int, noun: str) -> str:
     """A number of things: `1 class`, `1,200 images`."""
     return f"{n:,} {noun}" + ("" if n == 1 else "es" if noun.endswith("s") else "s")
+
+
+def listing(items: Sequence[str]) -> str:
+    """`a`, `a and b`, `a, b and c`."""
+    return f"{', '.join(items[:-1])} and {items[-1]}" if len(items) > 1 else "".join(items)
 
 
 def number(value: float) -> str:

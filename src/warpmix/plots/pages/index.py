@@ -20,6 +20,7 @@ EXAMPLES = {
     "example:faces": "Photographs of faces from the ORL database; each person is a class.",
     "example:phantom": "Noisy, randomly warped copies of a drawn head, so that the true template is known.",
     "example:indian_pines": "An airborne scene of farmland and woods, with a survey of what grew where.",
+    "example:sections": "Simulated infrared maps of several cross-sections, which share materials.",
     "example:varnish_64": _VARNISH.format("the low noise of 64 scans"),
     "example:varnish_8": _VARNISH.format("the noise of 8 scans"),
     "example:varnish_1": _VARNISH.format("the high noise of a single scan"),

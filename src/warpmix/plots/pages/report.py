@@ -73,7 +73,7 @@ class Report:
         """
         self._sections.append(Section(template, content, technical))
 
-    def write(self, answer: str, notes: list[str], thumbnail: str, page: str = "", **content: Any) -> None:
+    def write(self, answer: str, notes: list[str], thumbnail: str, page: str, **content: Any) -> None:
         """Write `report.html` from the template `page`, and the `summary.json` that the index is made of."""
         self.figures.finish()
         summary = {
@@ -92,7 +92,7 @@ class Report:
             sections[section.is_technical].append(render(section.template, **shared | section.content))
         versions = {"warpmix": __version__, "Python": platform.python_version()}
         write_page(
-            page or f"{self.kind}.html",
+            page,
             self.folder / "report.html",
             **summary | shared | content,
             alerts=self.alerts,
@@ -108,9 +108,9 @@ class Report:
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Each setting's dotted key, and its value as a config file would spell it."""
+    """The dotted key of each setting that is set, and its value as a config file would spell it."""
     for key, value in settings.items():
         if isinstance(value, Mapping) and value:
             yield from flatten(value, f"{prefix}{key}.")
-        else:
+        elif value not in (None, [], ()):
             yield f"{prefix}{key}", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -21,8 +21,8 @@ class Registration:
 
     Attributes
     ----------
-    moving
-        The moving image.
+    fixed, moving
+        The two images.
     warp
         The `Warp`, which also moves other images, label maps and points, and has an inverse.
     gain, offset
@@ -33,6 +33,7 @@ class Registration:
         The value of (5.1).
     """
 
+    fixed: np.ndarray
     moving: np.ndarray
     warp: Warp
     gain: float
@@ -119,6 +120,7 @@ def register(
     matches = found.matches
     gain = float(matches.gain[0] * target.scale[0] / source.scale[0])
     return Registration(
+        fixed=np.asarray(stacks[0].images[0]),
         moving=np.asarray(stacks[1].images[0]),
         warp=Warp(found.level.basis, matches.coefficients[0], pose=found.pose, image_shape=stacks[1].shape),
         gain=gain,

@@ -58,7 +58,7 @@ def compare(
         values["size"] = np.log(result["size"].values[members, None])
     significance = permutation_test(values, design, n_permutations, seed)
 
-    variables: dict[str, Any] = {}
+    variables: dict[str, Any] = {"template": matched_channel(result).variable.compute()}
     for name, each in maps.items():
         variables |= each.variables(name, design, significance.p[name])
     if "size" in values:

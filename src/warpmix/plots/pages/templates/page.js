@@ -30,12 +30,17 @@ function listContents(nav) {
   }
 }
 
-let unfolded = [];
+// On paper nothing is folded away, and a PDF may be mailed, so it links to no file.
 window.addEventListener("beforeprint", () => {
-  unfolded = [...document.querySelectorAll("details:not([open], .on-screen)")];
-  for (const details of unfolded) details.open = true;
+  const folded = document.querySelectorAll("details:not([open])");
+  const links = document.querySelectorAll("a[data-href][href]");
+  const arrange = (isPrinting) => {
+    for (const details of folded) details.open = isPrinting;
+    for (const link of links) isPrinting ? link.removeAttribute("href") : (link.href = link.dataset.href);
+  };
+  arrange(true);
+  window.addEventListener("afterprint", () => arrange(false), { once: true });
 });
-window.addEventListener("afterprint", () => unfolded.forEach((details) => (details.open = false)));
 
 const neighbours = document.getElementById("neighbours");
 if (neighbours) listContents(document.getElementById("contents"));

@@ -1,0 +1,142 @@
+"""The sections that follow a map: stacked spectra, unmixing, identification, particles, band images."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from warpmix.mixture.describe.editing import class_names
+from warpmix.palette import class_colours
+from warpmix.plots.analyses import plot_match, plot_quantity, plot_sizes, plot_stack
+from warpmix.plots.maps import MapFrame
+from warpmix.plots.pages.report import Report
+from warpmix.plots.spectra import pretty_units
+from warpmix.plots.style import INK, LETTER_INCHES, PAGE_INCHES, Margins
+
+MOST_STACKED = 24
+MOST_OVERLAID = 16
+MOST_MAPS = 24
+
+
+def add_analyses(report: Report, results: Mapping[str, xr.Dataset]) -> None:
+    """A section for each analysis that is among `results`."""
+    sections = {
+        "unmixing": _unmixing,
+        "identification": _identification,
+        "particles": _particles,
+        "band_images": _band_images,
+    }
+    for name, draw in sections.items():
+        if name in results:
+            report.add(f"cubes/{name}.html", **draw(report, results[name]))
+
+
+def draw_stacked_spectra(report: Report, classes: xr.Dataset) -> None:
+    """The preprocessed spectra of `classes`, stacked and as differences."""
+    spectra = classes["preprocessed_spectrum"].compute()
+    differences = spectra.copy(data=spectra.values - spectra.mean("class").values)
+    names = class_names(classes)[:MOST_STACKED]
+    present = np.where(
+        classes["distinctive_contrast"].values > 0, classes["distinctive_bands"].values, np.nan
+    )
+    size = (PAGE_INCHES, stack_inches(len(names)))
+    right_margin = 0.15 + 1.2 * LETTER_INCHES * min(24, max(map(len, names)))
+    margins = Margins(left=0.25, right=right_margin, top=0.25, between=0.4)
+    with report.figure("stacked_spectra", 1, 2, size=size, margins=margins) as (left, right):
+        plot_stack(left, spectra[: len(names)], [""] * len(names), marked=present)
+        plot_stack(right, differences[: len(names)], names, zero_lines=True)
+        left.set_title("Mean spectra")
+        right.set_title("Less the mean of the classes")
+
+
+def _unmixing(report: Report, unmixing: xr.Dataset) -> dict[str, Any]:
+    names = unmixing["component_name"].values.tolist()
+    endmembers = unmixing["endmembers"].compute()
+    with report.figure("endmembers", size=(5.2, stack_inches(len(names)))) as ax:
+        plot_stack(ax, endmembers, names, colours=[INK] * len(names))
+    content = {"names": names, "reason": unmixing.attrs["reason"], "has_maps": "abundances" in unmixing}
+    report.files["exports/endmembers.csv"] = "The pure spectra; also as an ENVI library"
+    if content["has_maps"]:
+        report.files["exports/abundances.tif"] = "Each component's share, a band for each; also as ENVI"
+        report.files["exports/residual.tif"] = "What the unmixing leaves; also as ENVI"
+        maps = [unmixing["abundances"][..., index] for index in range(len(names))]
+        maps += [unmixing["brightness"], unmixing["residual"]]
+        _draw_maps(report, "abundances", maps, [*names, "Brightness", "Residual"], n_shares=len(names))
+        content["means"] = unmixing["mean_abundance"].values
+        content["lack_of_fit"] = float(unmixing["lack_of_fit"])
+    return content
+
+
+def _identification(report: Report, identification: xr.Dataset) -> dict[str, Any]:
+    identification = identification.compute()
+    is_accepted = identification["score"].values >= identification.attrs["least_score"]
+    rows = []
+    for index in range(identification.sizes["query"]):
+        query = identification.isel(query=index)
+        kind = query["kind"].item()
+        number = query["number"].item()
+        matches = zip(query["match"].values, query["score"].values, is_accepted[index], strict=True)
+        rows.append(
+            {
+                "name": query["name"].item(),
+                "colour": class_colours(number)[-1] if kind == "class" else None,
+                "identity": query["identity"].item(),
+                "matches": [match for match in matches if np.isfinite(match[1])],
+            }
+        )
+    report.files["exports/matches.csv"] = "The best matches in the library, with their scores"
+    shown = rows[:MOST_OVERLAID]
+    grid = (-(-len(shown) // 2), 2)
+    with report.figure("matches", *grid, size=(PAGE_INCHES, 0.2 + 1.6 * grid[0]), squeeze=False) as axes:
+        for index, row in enumerate(shown):
+            title = f"{row['name']}: {row['identity'] or 'nothing matches'}"
+            plot_match(axes.flat[index], identification.isel(query=index), title, is_accepted[index])
+        for ax in axes.flat[len(shown) :]:
+            ax.set_visible(False)
+    return {"rows": rows, "shown": len(shown), "least_score": identification.attrs["least_score"]}
+
+
+def _particles(report: Report, particles: xr.Dataset) -> dict[str, Any]:
+    report.files["exports/particles.csv"] = "Each particle's class, area, length, width and position"
+    report.files["exports/particle_counts.csv"] = "Each class's number of particles, and their sizes"
+    if particles.sizes["particle"]:
+        with report.figure("particle_sizes", size=(4.6, 2.8)) as ax:
+            plot_sizes(ax, particles)
+    columns = ["class_name", "count", "total_area", "median_area", "median_length", "largest_length"]
+    table = {name: particles[name].values for name in columns}
+    table["colour"] = np.array(class_colours(particles.sizes["class"]))
+    return {
+        "rows": [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)],
+        "least_pixels": particles.attrs["least_pixels"],
+        "units": pretty_units(particles["length"]),
+        "area_units": pretty_units(particles["area"]),
+    }
+
+
+def _band_images(report: Report, images: xr.Dataset) -> dict[str, Any]:
+    names = images["band_image"].values.tolist()
+    _draw_maps(report, "band_images", list(images["band_images"][:MOST_MAPS]), names[:MOST_MAPS])
+    report.files["exports/band_images.tif"] = "The band images, a band for each; also as ENVI"
+    definitions = dict(zip(names, images["definition"].values, strict=True))
+    return {"definitions": definitions, "shown": min(len(names), MOST_MAPS)}
+
+
+def _draw_maps(
+    report: Report, stem: str, maps: Sequence[xr.DataArray], titles: Sequence[str], n_shares: int = 0
+) -> None:
+    """The first `n_shares` are drawn from 0 to 1."""
+    ratio = MapFrame.of(maps[0]).ratio
+    columns = min(len(maps), 2 if ratio > 2 else 3)
+    rows = -(-len(maps) // columns)
+    cell = PAGE_INCHES / max(2, columns)
+    size = (cell * columns, rows * (min((cell - 0.6) / ratio, 3.2) + 0.6))
+    with report.figure(stem, rows, columns, size=size, squeeze=False) as axes:
+        for index, (values, title) in enumerate(zip(maps, titles, strict=True)):
+            plot_quantity(axes.flat[index], values.compute(), title, (0, 1) if index < n_shares else None)
+        for ax in axes.flat[len(maps) :]:
+            ax.set_visible(False)
+
+
+def stack_inches(n_spectra: int) -> float:
+    return 1.0 + 0.6 * max(2, n_spectra) ** 0.9
