@@ -193,6 +193,8 @@ def test_a_file_says_what_it_was_drawn_on(flat, tmp_path):
     measured = warpmix.measure(flat.fit, landmarks=tmp_path / "points.csv")
     assert_allclose(measured["template_landmarks"], flat.spots[7])
     assert "drawn on the template" in measured.attrs["notes"]
+    with pytest.raises(InputError, match="drawn on s70, which is not among"):
+        warpmix.measure(flat.fit, landmarks=(tmp_path / "s7.csv").rename(tmp_path / "s70 points.csv"))
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import combinations_with_replacement
 from pathlib import Path
 
 import numpy as np
@@ -49,11 +49,10 @@ class Drawings:
         """From files, or arrays (landmark, axis) of ([z,] row, column)."""
         found = []
         for drawn_on, source in sources:
-            default = self._image(drawn_on)
             if isinstance(source, np.ndarray):
                 if source.shape[1:] != (self.ndim,) or not len(source):
                     raise InputError(f"landmarks have shape {source.shape}; give (landmark, {self.ndim})")
-                found.append(self._within(Drawing(default, source.astype(float))))
+                found.append(self._within(Drawing(self._image(drawn_on), source.astype(float))))
                 continue
             if (source := existing(source)).is_dir():
                 raise InputError(f"{source} is a folder; list the files of landmarks in it")
@@ -64,7 +63,7 @@ class Drawings:
                 )
                 if len(drawn) > 1 and not all(each.image for each in drawn):
                     raise InputError("it holds several specimens; name the image of each")
-                found += [self._within(self._placed(each, source, default)) for each in drawn]
+                found += [self._within(self._placed(each, source, drawn_on)) for each in drawn]
         return self._noted(found, "landmarks")
 
     def regions(self, sources: Iterable[Given]) -> list[Drawing]:
@@ -72,16 +71,15 @@ class Drawings:
         found = []
         has_colours = False
         for drawn_on, source in _each(sources):
-            default = self._image(drawn_on)
             if isinstance(source, np.ndarray):
                 if (source != np.rint(source)).any():
                     raise InputError("a label map holds whole numbers, with 0 for no region; this does not")
-                found.append(self._fitting(Drawing(default, source.astype(np.int32))))
+                found.append(self._fitting(Drawing(self._image(drawn_on), source.astype(np.int32))))
                 continue
             with guards.reading(source):
                 labels = read_map_file(source, self.ndim, colour_codes=True).astype(np.int32)
                 has_colours |= self.ndim == 2 and bool((labels != read_map_file(source, 2)).any())
-                found.append(self._fitting(Drawing(self._namesake(source, default), labels)))
+                found.append(self._fitting(Drawing(self._namesake(source, drawn_on), labels)))
         return self._noted(self._numbered(found) if has_colours else found, "regions")
 
     def _image(self, drawn_on: str | int | None) -> int | None:
@@ -93,26 +91,28 @@ class Drawings:
 
     def _named(self, name: str) -> int | None:
         """The image that `name` must name. Another extension is a copy that a program could open."""
-        stem = re.sub(r"\.[A-Za-z]\w*(\.gz)?$", "", name)
+        stem = _stem(name)
         if found := self.names.find(name) or self.names.find(stem):
             return self._only(found, name)
         if re.split(r"[/\\]", stem)[-1].casefold() in _TEMPLATE:
             return None
         raise InputError(f"no image is named {name!r}; give `template`, or a name such as {self.files[0]}")
 
-    def _namesake(self, path: Path, default: int | None) -> int | None:
-        """The image whose name is the longest run of words in that of `path`."""
-        stem = re.sub(r"\.[A-Za-z]\w*(\.gz)?$", "", path.name)
-        words = list(re.finditer(r"[^-_. ]+", stem))
-        runs = [
-            stem[words[first].start() : words[end - 1].end()]
-            for first, end in combinations(range(len(words) + 1), 2)
-        ]
-        for run in sorted([stem, *runs], key=len, reverse=True):
+    def _namesake(self, path: Path, drawn_on: str | int | None) -> int | None:
+        """The image whose name is the longest run of words in that of `path`, or else `drawn_on`."""
+        default = self._image(drawn_on)
+        runs = _runs_of_words(_stem(path.name))
+        for run in runs:
             if run.casefold() in _TEMPLATE:
                 return None
             if found := self.names.find(f"{path.absolute().parent.as_posix()}/{run}"):
                 return default if default in found else self._only(found, path.name)
+        forms = {_form(_stem(file.rpartition("/")[2])) for file in self.files}
+        if drawn_on is None and (alike := [run for run in runs if _form(run) in forms]):
+            raise InputError(
+                f"it seems to be drawn on {alike[0]}, which is not among the images; add that image, or set "
+                "drawn_on to another, or to `template`"
+            )
         return default
 
     def _only(self, found: list[int], name: str) -> int:
@@ -121,16 +121,13 @@ class Drawings:
             raise InputError(f"{name!r} could mean {others}; give its folder too, or set drawn_on")
         return found[0]
 
-    def _placed(self, drawn: Configuration, path: Path, default: int | None) -> Drawing:
+    def _placed(self, drawn: Configuration, path: Path, drawn_on: str | int | None) -> Drawing:
         """In upright pixels. A volume's voxels are counted as its file stores them."""
-        is_ambiguous = default in self.names.find(drawn.image)
-        on = (
-            default
-            if is_ambiguous
-            else self._named(drawn.image)
-            if drawn.image
-            else self._namesake(path, default)
-        )
+        on = self._image(drawn_on)
+        if not drawn.image:
+            on = self._namesake(path, drawn_on)
+        elif on not in self.names.find(drawn.image):
+            on = self._named(drawn.image)
         geometry = self.geometries[on]
         to_drawn = geometry.to_stored if self.ndim == 3 else np.eye(3)
         if drawn.frame == "space":
@@ -190,6 +187,22 @@ class Drawings:
 def upwards(geometry: Geometry) -> np.ndarray:
     """Between rows and the y of a TPS file, which counts from the bottom. It is its own inverse."""
     return np.array([[-1, 0, geometry.shape[0] - 1], [0, 1, 0], [0, 0, 1]])
+
+
+def _stem(name: str) -> str:
+    return re.sub(r"\.[A-Za-z]\w*(\.gz)?$", "", name)
+
+
+def _runs_of_words(stem: str) -> list[str]:
+    """The longest first."""
+    words = re.finditer(r"[^-_. ]+", stem)
+    runs = [stem[first.start() : last.end()] for first, last in combinations_with_replacement(words, 2)]
+    return sorted([stem, *runs], key=len, reverse=True)
+
+
+def _form(name: str) -> str:
+    """What the names of a series share."""
+    return re.sub(r"\d+", "0", name.casefold())
 
 
 def _each(sources: Iterable[Given]) -> Iterable[tuple[str | int | None, Path | np.ndarray]]:
