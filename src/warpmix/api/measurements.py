@@ -180,7 +180,7 @@ def _opened(fit: Any, images: Images | None) -> tuple[xr.Dataset, xr.DataArray |
     return one_template(result), read_images(images) if isinstance(images, str | Path) else images
 
 
-def _sources(drawn: Drawn | None, drawn_on: str | int | None) -> list[Given]:
+def _sources(drawn: Any, drawn_on: str | int | None) -> list[Given]:
     if isinstance(drawn, Mapping):
         return [given for image, each in drawn.items() for given in _sources(each, image)]
     if isinstance(drawn, str | Path):

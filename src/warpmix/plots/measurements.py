@@ -1,6 +1,7 @@
 """Differences between groups, landmarks and regions, each drawn on the Axes that it is given."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -82,7 +83,7 @@ def plot_scores(ax: Axes, x: ArrayLike, y: ArrayLike, comparison: xr.Dataset) ->
     x = np.asarray(x)
     y = np.asarray(y)
     compared = comparison["compared"].values
-    style = {"s": 18 if len(x) < 300 else 4, "linewidths": 0, "rasterized": len(x) > 1000}
+    style: dict[str, Any] = {"s": 18 if len(x) < 300 else 4, "linewidths": 0, "rasterized": len(x) > 1000}
     if "group" not in comparison.coords:
         ax.scatter(x, y, c=compared, cmap="viridis", **style)
         return
@@ -104,7 +105,12 @@ def plot_landmarks(ax: Axes, points: np.ndarray, names: Sequence[str] = ()) -> N
     """Points (landmark, 2), as (row, column), over the picture that `ax` shows."""
     is_few = len(points) <= MOST_NAMED_LANDMARKS
     rows, columns = points.T
-    style = {"color": OVER_IMAGE, "mec": INK, "mew": 0.4 * is_few, "ms": 3.5 if is_few else 1.5}
+    style: dict[str, Any] = {
+        "color": OVER_IMAGE,
+        "mec": INK,
+        "mew": 0.4 * is_few,
+        "ms": 3.5 if is_few else 1.5,
+    }
     ax.plot(columns, rows, "o", scalex=False, scaley=False, **style)
     for name, row, column in zip(names if is_few else (), rows, columns, strict=False):
         box = {"fc": "white", "lw": 0, "alpha": 0.7, "pad": 0.4}

@@ -100,7 +100,7 @@ def _tps_record(points: np.ndarray, frame: Frame, file: str, stem: str, has_scal
     lines = [f"LM={len(points)}"]
     lines += [f"{x:.3f} {y:.3f}" for y, x in transformed(upwards(frame.geometry), points)]
     lines += [f"IMAGE={' '.join(file.splitlines())}", f"ID={stem}"]
-    if has_scale and np.isclose(*frame.pixel_size, rtol=1e-3, atol=0):
+    if has_scale and np.allclose(frame.pixel_size, frame.pixel_size[0], rtol=1e-3, atol=0):
         lines.append(
             f"SCALE={np.format_float_positional(frame.pixel_size[0], 6, fractional=False, trim='0')}"
         )

@@ -1,7 +1,7 @@
 """Templates, aligned images and their warps in the formats of other programs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import starmap
 from pathlib import Path
@@ -18,7 +18,7 @@ from warpmix.io.export.image_tables import export_image_table
 from warpmix.io.export.spatial_files import write_metaimage
 from warpmix.lazy import row_blocks
 from warpmix.parallel import map_threads
-from warpmix.warp.deformation.warps import Warps
+from warpmix.warp.deformation.warps import Warp, Warps
 from warpmix.warp.layout import matched_channel
 from warpmix.warp.morphometry.frames import group_of_each, image_geometries
 from warpmix.warp.morphometry.specimen import Outline
@@ -98,7 +98,7 @@ class _Export:
         self._write_stack(images, shape, "aligned.tif")
         jacobians = starmap(self._log_jacobian, enumerate(map(Field.of, self.warps)))
         self._write_stack(jacobians, shape[:3], "log_jacobians.tif")
-        directions = (self.warps, (warp.inverse for warp in self.warps))
+        directions: tuple[Iterable[Warp], ...] = (self.warps, (warp.inverse for warp in self.warps))
         grids = (self.warps[0].shape, self.warps[0].source_shape)
         for name, warps, grid, places in zip(_FIELDS, directions, grids, self._places(0), strict=True):
             blocks = (block for warp in warps for block in Field.of(warp).vectors(*places))

@@ -59,7 +59,7 @@ def carry_labels(
     """`labels` on a grid of `shape`, whose pixels `to_labels` takes to their places on that map."""
     carried = np.empty(shape, np.int32)
     for rows in row_blocks((*shape, len(shape))):
-        pixels = np.stack(np.indices(carried[rows].shape), axis=-1, dtype=float)
+        pixels = np.moveaxis(np.indices(carried[rows].shape, float), 0, -1)
         pixels[..., 0] += rows.start
         carried[rows] = labels_at(labels, to_labels(pixels))
     return carried

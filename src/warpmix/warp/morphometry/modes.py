@@ -19,7 +19,8 @@ from warpmix.warp.morphometry.specimen import Outline
 from warpmix.warp.pose.similarity import describe_pose, homogeneous
 
 LEAST_MOVEMENT = 1e-6
-"""A mode that moves the specimen by less than this share of its size is float32's rounding."""
+LEAST_SHARE = 1e-8
+"""A mode with less of the specimen's size, or of the variance, than these is float32's rounding."""
 
 
 def describe_shapes(result: xr.Dataset, n_modes: int) -> xr.Dataset:
@@ -149,7 +150,7 @@ def _principal_modes(
     is_wide = len(sample) <= sample.shape[1]
     energies, vectors = np.linalg.eigh(sample @ sample.T if is_wide else sample.T @ sample)
     total = energies.sum()
-    count = min(n_modes, np.count_nonzero(energies > max(1e-8 * total, degrees * LEAST_MOVEMENT**2)))
+    count = min(n_modes, int((energies > max(LEAST_SHARE * total, degrees * LEAST_MOVEMENT**2)).sum()))
     directions = vectors[:, ::-1][:, :count]
     if is_wide:
         directions = sample.T @ directions

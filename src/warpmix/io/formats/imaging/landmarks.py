@@ -64,7 +64,7 @@ def _parse_tps(text: str, ndim: int) -> list[Configuration]:
             records[-1][0][key.upper()] = value
         elif value.isdecimal():
             promised[-1] += int(value)
-    found = []
+    found: list[Configuration] = []
     for count, (keys, rows) in zip(promised, records, strict=True):
         image = keys.get("IMAGE", "")
         if len(rows) != count or any(len(cells) != ndim for _, cells in rows):

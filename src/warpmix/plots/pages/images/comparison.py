@@ -1,6 +1,7 @@
 """Where the groups differ, in a report of images: the maps, and the groups on the first modes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -48,7 +49,7 @@ def add_comparison(report: Report, comparison: xr.Dataset, result: xr.Dataset) -
     _draw_scores(report, comparison, result.sel(image=comparison["image"].values), number)
     overall_p = float(comparison["overall_p"])
     report.scores["p of any difference"] = overall_p
-    rows = [
+    rows: list[dict[str, Any]] = [
         {
             "what": each.what,
             "effect": _effect_text(each.effect[each.peak], each.units),
@@ -154,7 +155,7 @@ def _draw_differences(
             if template.ndim == 2:
                 colours = plot_p(row[1], template, each.p, 1 / comparison.attrs["n_permutations"])
                 bar = ax.figure.colorbar(colours, cax=row[1].inset_axes((1.03, 0, 0.04, 1)), format="%g")
-                bar.set_ticks([tick for tick in (0.05, 0.01, 0.001) if tick >= colours.norm.vmin])
+                bar.set_ticks([tick for tick in (0.05, 0.01, 0.001) if tick >= colours.get_clim()[0]])
                 row[1].set_title("Family-wise p", loc="left")
             units = {"log": " (log Jacobian)", "": ""}.get(each.units, f" ({each.units})")
             row[0].set_title(literal(each.what + units), loc="left")

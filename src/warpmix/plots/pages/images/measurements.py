@@ -43,7 +43,7 @@ def add_measurements(report: Report, measured: xr.Dataset, result: xr.Dataset, i
     ratio = np.clip(template.shape[-2] / template.shape[-1], 0.3, 1.4)
     with report.figure("measurements", rows, 3, size=(7.2, rows * (2.4 * ratio + 0.25))) as axes:
         first, *others = axes.flat
-        names = measured["landmark"].values if "landmarks" in measured else ()
+        names = measured["landmark"].values.tolist() if "landmarks" in measured else ()
         _draw(first, "Template", template, spacing_of(result), centre, ranks, np.asarray)
         plot_landmarks(first, points[:, -2:], names)
         for ax, index in zip(others, shown, strict=False):
@@ -85,7 +85,7 @@ def _table(measured: xr.Dataset) -> dict[str, Any]:
     """The first specimens' sizes, and those of their first regions."""
     head = measured.isel(image=slice(MOST_ROWS))
     names = {"size": "Size", "centroid_size": "Centroid size"}
-    columns = [(title, None, head[name]) for name, title in names.items() if name in head]
+    columns: list[tuple] = [(title, None, head[name]) for name, title in names.items() if name in head]
     for name in {"area", "volume"} & set(head):
         regions = zip(head["region"].values[:MOST_REGIONS], class_colours(MOST_REGIONS), strict=False)
         columns += [(f"Region {region}", colour, head[name].sel(region=region)) for region, colour in regions]
