@@ -19,7 +19,7 @@ from warpmix.settings.images import ImageSettings
 from warpmix.warp.learning.default_classifier import train_blend
 from warpmix.warp.learning.evaluation import classify_split, label_images
 from warpmix.warp.learning.published_classifiers import PUBLISHED
-from warpmix.warp.learning.scores import summarise_splits
+from warpmix.warp.learning.scores import confused_images, summarise_splits
 from warpmix.warp.learning.splits import draw_split
 
 METHODS = ["default", "paper"]
@@ -209,3 +209,35 @@ def test_other_sizes_and_methods_are_refused(few):
         label_images(labelled(*few), labelled(*few)[:, :20], DEFAULT)
     with pytest.raises(InputError, match="'default' or 'paper'"):
         WarpClassifier(method="best").fit(*few)
+
+
+def test_confidences_are_calibrated_and_few_real_digits_are_unknown(digits):
+    (train, labels), (test, truth) = split_of(digits, 4, 60)
+    classifier = WarpClassifier().fit(train, labels)
+    known = ~classifier.is_unknown(test)
+    probabilities = classifier.predict_proba(test[known])
+    is_right = classifier.classes_[probabilities.argmax(axis=1)] == truth[known]
+    assert known.mean() > 0.98
+    assert probabilities.max(axis=1).mean() == pytest.approx(is_right.mean(), abs=0.035)
+
+
+def test_noise_and_blanks_get_no_class(few):
+    junk = np.random.default_rng(0).uniform(0, 255, (4, 28, 28)) * np.reshape([1, 1, 1, 0], (4, 1, 1))
+    result = label_images(labelled(*few), labelled(np.r_[junk, few[0][:1]], [""] * 5), DEFAULT)
+    assert list(result["predicted"].values) == ["", "", "", "", "0"]
+    assert np.isnan(result["confidence"][:4]).all()
+    assert "4 of 5" in result.attrs["notes"]
+    np.testing.assert_allclose(WarpClassifier().fit(*few).predict_proba(junk), 0.5, atol=1e-3)
+
+
+def test_the_confused_images_are_named_with_their_commonest_mistake():
+    coords = {"method": ["naive", "svm"], "image": [4, 5, 6], "label": ("image", list("abc"))}
+    coords["file"] = ("image", ["a.png", "b.png", "c.png"])
+    answers = [["bb ", "ab "], ["c a", "a a"], ["c c", "a c"]]
+    splits = [[[answer.strip() for answer in row] for row in split] for split in answers]
+    parts = [xr.Dataset({"predicted": (("method", "image"), split)}, coords) for split in splits]
+    assert confused_images(summarise_splits(parts)).values.tolist() == [
+        ["svm", 6, "c.png", "c", "a", 1, 2],
+        ["naive", 4, "a.png", "a", "c", 3, 3],
+        ["naive", 6, "c.png", "c", "a", 1, 2],
+    ]

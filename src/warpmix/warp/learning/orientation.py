@@ -13,7 +13,7 @@ from warpmix.warp.learning.thumbnails import fill_gaps
 from warpmix.warp.learning.views import ground_of
 from warpmix.warp.pose.decision import CLEAR, Bars
 from warpmix.warp.pose.features import Specimen
-from warpmix.warp.pose.reference import MEMBERS, Reference, reference_of
+from warpmix.warp.pose.reference import IN_FULL, MEMBERS, Reference, reference_of
 from warpmix.warp.pose.search import Search
 from warpmix.warp.pose.similarity import homogeneous, index_to_space, nearest_orthogonal, size_of
 
@@ -54,7 +54,7 @@ class Orientation:
             # Each group's own majority is no direction to keep, and the hand may be what tells groups apart.
             has_both_hands = any(member.z_mirrored > bars.mirrored for member in members)
             limits = limits.model_copy(update={"mirror": has_both_hands})
-            references = [reference._replace(limits=limits, poor=np.inf) for reference in references]
+            references = [reference._replace(limits=limits, usual_scores=IN_FULL) for reference in references]
             bars = Bars(moved=-np.inf, turned=-np.inf, mirrored=0.0)
         return cls(_laid_alike(references), bars, keeps_size)
 

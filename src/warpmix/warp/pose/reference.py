@@ -9,14 +9,19 @@ from warpmix.settings.pose import PoseLimits
 from warpmix.warp.pose.consensus import Consensus, mean_placement
 from warpmix.warp.pose.decision import CLEAR, Bars, Rivals
 from warpmix.warp.pose.features import Specimen
-from warpmix.warp.pose.search import Search, by_score
+from warpmix.warp.pose.search import Effort, Search, by_score
 
 MEMBERS = 48
 """Enough specimens to make a reference."""
-PROBES = 4
+SHARP = 0.8
+"""A mean of the images as they lie that fits most of them this well needs no second round."""
+PROBES = 3
 """The pairs that are searched to tell whether a set lies upright."""
-SUSPECT = 0.2
-"""In a set that lies upright, the share of the images, those that fit worst, that are searched widely."""
+SUSPECT = 0.15
+"""In a set that lies upright, the share of the images, those that fit worst, that are searched in full."""
+DOUBTFUL = 0.5
+"""The share that is tried with reversed axes. An image that fits better than most lies as most do."""
+IN_FULL = np.zeros(0)
 LOST = 0.3
 """Lower than for a pair, since a member that is missed on one seed has more chances on the consensus."""
 SEEDS = 3
@@ -34,66 +39,76 @@ class Reference(NamedTuple):
     limits: PoseLimits
     is_upright: bool
     """False if the set as a whole fits far better when it is turned or mirrored."""
-    poor: float
-    """A specimen whose upright score is no higher is searched widely."""
+    usual_scores: np.ndarray
+    """The members' upright scores. Empty if every specimen is to be searched in full."""
     members: list[Rivals]
     """The poses of the specimens that made it."""
 
     def rivals_of(self, specimen: Specimen) -> Rivals:
-        search = _search(self.mean, specimen, self.limits)
-        search.widely = search.upright.score <= self.poor
-        return search.rivals
+        return _as_needed(_search(self.mean, specimen, self.limits, Effort.NONE), self.usual_scores)
 
 
 def reference_of(members: list[Specimen], limits: PoseLimits) -> Reference:
     """Lay `members` on each other upright; and again at any angle, if anything hints that they lie so."""
     if len(members) == 1:
-        rivals = Search(members[0], members[0], limits, widely=False).rivals
-        return Reference(members[0], limits, is_upright=True, poor=np.inf, members=[rivals])
+        return Reference(members[0], limits, True, IN_FULL, [Search(members[0], members[0], limits).rivals])
     frames = np.array([member.to_space for member in members])
     consensus = Consensus(members, np.linalg.solve(frames, mean_placement(frames)))
-    consensus = Consensus(members, [search.upright.pose for search in _searches(consensus, limits)])
-
-    searches = _searches(consensus, limits)
-    scores = np.array([search.upright.score for search in searches])
-    poor = float(np.quantile(scores, SUSPECT))
-    for search in searches:
-        search.widely = search.upright.score <= poor
-    rivals = [search.rivals for search in searches]
+    for round_ in range(2):
+        searches = _searches(consensus, limits, Effort.NONE)
+        scores = np.array([search.upright.score for search in searches])
+        if round_ or np.median(scores) > SHARP:
+            break
+        consensus = Consensus(members, [search.upright.pose for search in searches])
+    upright = np.array([search.upright.pose for search in searches])
+    rivals = [_as_needed(search, scores) for search in searches]
     is_hinted = any(member.z_turned > CLEAR for member in rivals)
-    if not is_hinted and not _pairs_hint_at_turns(consensus, int(scores.argmax()), limits):
-        return Reference(consensus.mean, limits, is_upright=True, poor=poor, members=rivals)
+    if not is_hinted and not _pairs_hint_at_turns(members, upright, int(scores.argmax()), limits):
+        return Reference(consensus.mean, limits, True, scores, rivals)
 
     free = _free_consensus(members, np.argsort(-scores), limits)
-    rivals = _rivals(free, limits)
-    free_scores = np.array([member.score for member in rivals])
+    free_rivals = _rivals(free, limits)
+    searches = _searches(consensus, limits)
+    free_scores = np.array([member.score for member in free_rivals])
     # Some gain comes of the freedom alone. It must exceed the usual difference between two specimens.
-    gains = free_scores - scores
+    gains = free_scores - [search.upright.score for search in searches]
     if gains.mean() > 2**0.5 * min(gains.std(), free_scores.std()):
-        return Reference(free.mean, limits, is_upright=False, poor=np.inf, members=rivals)
-    return Reference(consensus.mean, limits, is_upright=True, poor=np.inf, members=_rivals(consensus, limits))
+        return Reference(free.mean, limits, False, IN_FULL, free_rivals)
+    return Reference(consensus.mean, limits, True, scores, [search.rivals for search in searches])
 
 
-def _searches(consensus: Consensus, limits: PoseLimits) -> list[Search]:
-    return [_search(consensus.without(i), member, limits) for i, member in enumerate(consensus.members)]
+def _as_needed(search: Search, usual_scores: np.ndarray) -> Rivals:
+    """Finish a search with the more effort, the worse its specimen fits upright beside the others."""
+    rank = np.mean(usual_scores < search.upright.score) if len(usual_scores) else 0
+    if rank < SUSPECT:
+        return _search(search.fixed, search.moving, search.limits).rivals
+    search.effort = Effort.AXES if rank < DOUBTFUL else Effort.NONE
+    return search.rivals
+
+
+def _searches(consensus: Consensus, limits: PoseLimits, effort: Effort = Effort.ALL) -> list[Search]:
+    members = enumerate(consensus.members)
+    return [_search(consensus.without(i), member, limits, effort) for i, member in members]
 
 
 def _rivals(consensus: Consensus, limits: PoseLimits) -> list[Rivals]:
     return [search.rivals for search in _searches(consensus, limits)]
 
 
-def _pairs_hint_at_turns(consensus: Consensus, typical: int, limits: PoseLimits) -> bool:
-    """Whether some members fit the `typical` one better in another pose than the consensus gives them.
+def _pairs_hint_at_turns(
+    members: list[Specimen], poses: np.ndarray, typical: int, limits: PoseLimits
+) -> bool:
+    """Whether some members fit the `typical` one better in another pose than their `poses` imply.
 
-    The consensus itself cannot tell: that of a half mirrored set is symmetric.
+    A consensus cannot tell: that of a half mirrored set is symmetric.
     """
-    searches = [_search(consensus.members[typical], other, limits) for other in consensus.members]
-    implied = consensus.poses @ np.linalg.inv(consensus.poses[typical])
+    searches = [_search(members[typical], other, limits) for other in members]
+    implied = poses @ np.linalg.inv(poses[typical])
     fits = [search.judge.fit(pose) for search, pose in zip(searches, implied, strict=True)]
     worse_half = np.argsort([fit.score for fit in fits])[: (len(fits) + 1) // 2]
     for index in worse_half[:: -(-len(worse_half) // PROBES)]:
         search = searches[index]
-        holder = max(fits[index], search.climb(implied[index, None]), key=by_score)
+        holder = max(fits[index], search.climb(implied[index, None], first_level=1), key=by_score)
         if search.judge.evidence(search.best, holder) > CLEAR:
             return True
     return False

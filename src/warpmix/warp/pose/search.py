@@ -1,5 +1,6 @@
 """The best pose of each kind for one specimen on another: upright, turned and mirrored."""
 
+from enum import IntEnum
 from functools import cached_property
 from operator import attrgetter
 
@@ -20,12 +21,14 @@ SHIFTED_STARTS = {2: 36, 3: 100}
 """Rotations under which all shifts are tried."""
 SIZE_STEP = 1.2
 """The ratio between the sizes under which all shifts are tried: a pixel's error at the rim of a level."""
-STEPS = (3, 5, 4)
+STEPS = (3, 5, 3)
 """The most steps of an ascent at each level."""
 KEPT = (6, 2, 1)
 """How many distinct poses go on from each level."""
 SAME = 0.2
 """Poses whose matrices lie closer than this, about 8°, climb the same peak."""
+MARGIN = 0.1
+"""A finer level seldom makes up more than this difference in score."""
 HOPELESS = 0.9
 """Scores fall with finer detail, so a coarse one below this share of the upright score cannot win."""
 LOST = 0.4
@@ -34,20 +37,34 @@ LOST = 0.4
 by_score = attrgetter("score")
 
 
+class Effort(IntEnum):
+    """Which turns and reflections a search tries."""
+
+    NONE = 0
+    AXES = 1
+    """Those that reverse axes: the usual mistakes in laying a specimen."""
+    ALL = 2
+
+
 class Search:
     """The poses from the unit coordinates of `fixed` to those of `moving`. Each is searched for on demand.
 
-    Unless `widely`, the only turns and reflections that are tried are those that reverse axes. All shifts
-    are tried only while the score is under `lost`.
+    All shifts are tried only while the score is under `lost`. The finest level refines a pose only at full
+    `effort`.
     """
 
     def __init__(
-        self, fixed: Specimen, moving: Specimen, limits: PoseLimits, widely: bool = True, lost: float = LOST
+        self,
+        fixed: Specimen,
+        moving: Specimen,
+        limits: PoseLimits,
+        effort: Effort = Effort.ALL,
+        lost: float = LOST,
     ) -> None:
         self.fixed = fixed
         self.moving = moving
         self.limits = limits
-        self.widely = widely
+        self.effort = effort
         self.lost = lost
         self.ndim = fixed.ndim
         self.judge = Judge(fixed.features, moving.features, self.ndim)
@@ -71,13 +88,16 @@ class Search:
     @cached_property
     def by_hand(self) -> list[Fit]:
         """The best pose at any angle; and then the best mirrored one, if reflections are allowed."""
+        if self.effort == Effort.NONE:
+            return [self.upright]
+        widely = self.effort == Effort.ALL
         hands = [False, True] if self.limits.mirror else [False]
-        start = self._centred if self.widely else self.upright.pose
-        count = STARTS[self.ndim] if self.widely else 0
+        start = self._centred if widely else self.upright.pose
+        count = STARTS[self.ndim] if widely else 0
         floor = HOPELESS * self.upright.score
         fits = [self.climb(start @ self._turns(count, mirrored), floor=floor) for mirrored in hands]
         fits[0] = max(self.upright, self.nearby, fits[0], key=by_score)
-        for size in self._sizes if self.widely else ():
+        for size in self._sizes if widely else ():
             if max(fit.score for fit in fits) >= self.lost:
                 break
             start = homogeneous(size * self.as_given[:-1, :-1])
@@ -108,7 +128,7 @@ class Search:
     ) -> Fit:
         """Ascend from all `starts`, then from ever fewer at each finer level, while above `floor`."""
         motions = generators(self.ndim, can_turn and self.limits.max_angle > 0, self.limits.max_scale > 1)
-        for level in range(first_level, len(STEPS)):
+        for level in range(first_level, len(STEPS) - (self.effort < Effort.ALL)):
             poses, scores = ascend(
                 self.fixed.features[level],
                 self.moving.features[level],
@@ -152,9 +172,10 @@ class Search:
 
 
 def distinct_best(poses: np.ndarray, scores: np.ndarray, count: int) -> np.ndarray:
-    """The `count` best poses, but for those close to a better one."""
+    """The `count` best poses, but for those close to a better one or far behind the best."""
     if count == 1 or len(poses) == 1:
         return poses[scores.argmax(), None]
-    poses = poses[np.argsort(-scores)[: 4 * count]]
+    contenders = np.count_nonzero(scores >= scores.max() - MARGIN)
+    poses = poses[np.argsort(-scores)[: min(contenders, 4 * count)]]
     is_close = np.square(poses[:, None] - poses).sum((2, 3)) < SAME**2
     return poses[is_close.argmax(1) == np.arange(len(poses))][:count]

@@ -54,12 +54,10 @@ def thumbnail_of(image: np.ndarray, spacing: ArrayLike) -> Thumbnail:
 def cut(image: np.ndarray, steps: np.ndarray, centre: np.ndarray, reach: float) -> Thumbnail:
     """The cube of half side `reach` about `centre`, from an image whose pixels lie `steps` apart."""
     side = SIDES[image.ndim][-1]
-    filters = []
-    for size, step, middle in zip(image.shape, steps, centre, strict=True):
-        positions = (middle + reach * unit_nodes(side)) / step + (size - 1) / 2
-        pixel = max(2 * reach / side / step, 1)
-        is_inside = np.abs(positions - (size - 1) / 2) <= size / 2
-        filters.append(gaussian_rows(positions, size, BLUR * pixel) * is_inside[:, None])
+    filters = [
+        _filter(size, middle / step, reach / step, side)
+        for size, step, middle in zip(image.shape, steps, centre, strict=True)
+    ]
     image = np.asarray(image, np.float32)
     has_data = np.isfinite(image)
     if has_data.all():
@@ -71,6 +69,14 @@ def cut(image: np.ndarray, steps: np.ndarray, centre: np.ndarray, reach: float) 
     cover[cover < 0.5] = 0
     pixels = np.where(cover > 0, sums / np.maximum(cover, 0.5), 0)
     return Thumbnail(pixels / (np.abs(pixels).max() or 1), cover, centre, reach)
+
+
+@lru_cache(maxsize=16)
+def _filter(size: int, middle: float, reach: float, side: int) -> np.ndarray:
+    """From `size` pixels to `side` within `reach` pixels of `middle`; 0 beyond the image."""
+    offsets = middle + reach * unit_nodes(side)
+    rows = gaussian_rows(offsets + (size - 1) / 2, size, BLUR * max(2 * reach / side, 1))
+    return rows * (np.abs(offsets) <= size / 2)[:, None]
 
 
 def edge_strength(thumbnail: Thumbnail) -> np.ndarray:
