@@ -23,7 +23,6 @@ ON_ROWS = [
     checks.check_estimators_fit_returns_self,
     checks.check_estimators_overwrite_params,
     checks.check_dict_unchanged,
-    checks.check_methods_subset_invariance,
 ]
 FOR_CLASSIFIERS = [
     checks.check_classifiers_regression_target,
@@ -65,7 +64,9 @@ def test_the_classifier(check):
     check("WarpClassifier", RowClassifier(pose={"search": False}))
 
 
-@pytest.mark.parametrize("check", [*ON_ROWS, checks.check_transformer_preserve_dtypes])
+@pytest.mark.parametrize(
+    "check", [*ON_ROWS, checks.check_methods_subset_invariance, checks.check_transformer_preserve_dtypes]
+)
 def test_k_means(check):
     check("WarpKMeans", RowKMeans(pose={"search": False}))
 

@@ -76,9 +76,9 @@ def test_the_bar_is_where_the_likelihood_ratio_meets_the_odds_of_those_that_clea
     bar = departure.bar(np.array(z))
     found = np.sum(np.array(z) > bar)
     odds = departure.chances * (len(z) - found) / (found + departure.expected)
-    assert np.exp(bar**2 / (2 * departure.repeats)) == pytest.approx(max(odds, 1))
+    assert np.exp(bar**2 / (2 * departure.variance)) == pytest.approx(max(odds, 1))
 
 
 def test_chance_seldom_clears_the_bar():
-    draws = np.random.default_rng(0).normal(0, 2**0.5, (500, 30))
+    draws = np.random.default_rng(0).normal(0, MIRRORED.variance**0.5, (500, 30))
     assert np.mean([z.max() > MIRRORED.bar(z) for z in draws]) < 0.01

@@ -12,11 +12,11 @@ class Departure(NamedTuple):
     """How many images of a set, or of one pair, are expected to depart so before any is seen."""
     chances: int
     """How many separate poses of this kind might fit well by luck."""
-    repeats: int
-    """How often a symmetric subject shows the same evidence: in a block, and in its image by the symmetry."""
+    variance: float
+    """Of z by chance. Over 1, as a symmetric subject partly variance a block's evidence in its image."""
 
     def bar(self, z: np.ndarray) -> float:
-        """The z at which the likelihood ratio, exp(z² / 2 `repeats`), meets the odds `chances` (1 - π) / π.
+        """The z at which the likelihood ratio, exp(z² / 2 `variance`), meets the odds `chances` (1 - π) / π.
 
         π is the share of the images that depart. It is counted up from none, so that the bar falls
         only as far as images have cleared it.
@@ -24,19 +24,19 @@ class Departure(NamedTuple):
         found = 0
         while True:
             odds = self.chances * (len(z) - found) / (found + self.expected)
-            bar = float(np.sqrt(2 * self.repeats * np.log(max(odds, 1))))
+            bar = float(np.sqrt(2 * self.variance * np.log(max(odds, 1))))
             if np.sum(z > bar) == found:
                 return bar
             found = np.sum(z > bar)
 
 
-MOVED = Departure(expected=0.1, chances=1, repeats=1)
-TURNED = Departure(expected=0.05, chances=4, repeats=2)
-MIRRORED = Departure(expected=0.01, chances=1, repeats=2)
+MOVED = Departure(expected=0.1, chances=1, variance=1)
+TURNED = Departure(expected=0.05, chances=4, variance=1.5)
+MIRRORED = Departure(expected=0.005, chances=1, variance=1.5)
 UPRIGHT = 180 / TURNED.chances
 """A pose within this many degrees has only moved."""
 CLEAR = 3.0
-"""A z that a symmetric subject seldom reaches: 2√2, rounded up."""
+"""A z that a symmetric subject seldom reaches: 2.5 standard deviations."""
 
 
 class Rivals(NamedTuple):

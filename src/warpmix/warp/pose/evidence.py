@@ -1,11 +1,12 @@
 """Whether one pose fits significantly better than another."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from warpmix.warp.pose.ascent import ball_of, sample
+from warpmix.warp.pose.bending import Bender, bent_sample
 from warpmix.warp.pose.features import Features
 
 BLOCKS = {2: 8, 3: 5}
@@ -29,14 +30,37 @@ class Judge:
     """Compares poses of `moving` on `fixed`."""
 
     def __init__(self, fixed: Features, moving: Features, ndim: int) -> None:
+        self.fixed = fixed
         self.moving = moving
+        self.ndim = ndim
         self.balls = {level: ball_of(ndim, level) for level in JUDGED}
-        self.targets = [sample(fixed[level], np.eye(ndim + 1), ball) for level, ball in self.balls.items()]
-        self.target = np.hstack(self.targets)
+        targets = [sample(fixed[level], np.eye(ndim + 1), ball) for level, ball in self.balls.items()]
+        self.target = np.hstack(targets)
         self.blocks = _blocks(ndim)
 
     def fit(self, pose: np.ndarray) -> Fit:
-        values = np.hstack([sample(self.moving[level], pose, ball) for level, ball in self.balls.items()])
+        return self._fit(pose, [sample(self.moving[level], pose, ball) for level, ball in self.balls.items()])
+
+    def evidence_beyond_shape(self, rival: Fit, holder: Fit) -> float:
+        """The lesser `evidence`, of the fits as they are and once both may bend.
+
+        A smooth change of shape can make any of a subject's symmetries fit better by chance.
+        """
+        z = self.evidence(rival, holder)
+        if z <= 1:  # Too little to clear any bar that matters.
+            return z
+        return min(z, self.evidence(self._bent(rival.pose), self._bent(holder.pose)))
+
+    @cached_property
+    def _bender(self) -> Bender:
+        return Bender(self.fixed, self.ndim)
+
+    def _bent(self, pose: np.ndarray) -> Fit:
+        bend = self._bender.bend(self.moving, pose)
+        return self._fit(pose, [bent_sample(self.moving, pose, bend, level) for level in JUDGED])
+
+    def _fit(self, pose: np.ndarray, levels: list[np.ndarray]) -> Fit:
+        values = np.hstack(levels)
         if values[0] @ self.target[0] < 0:
             values[0] *= -1
         return Fit(pose, values, float(np.vdot(values, self.target)) / (len(values) * len(JUDGED)))

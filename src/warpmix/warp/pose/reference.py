@@ -109,7 +109,7 @@ def _pairs_hint_at_turns(
     for index in worse_half[:: -(-len(worse_half) // PROBES)]:
         search = searches[index]
         holder = max(fits[index], search.climb(implied[index, None], first_level=1), key=by_score)
-        if search.judge.evidence(search.best, holder) > CLEAR:
+        if search.judge.evidence_beyond_shape(search.best, holder) > CLEAR:
             return True
     return False
 

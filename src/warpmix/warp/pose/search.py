@@ -112,15 +112,17 @@ class Search:
 
     @cached_property
     def rivals(self) -> Rivals:
+        # The best of all shifts of unrelated pictures has about twice the z of the best nearby.
+        luck = 2 if self.upright.score < self.lost else 1
         return Rivals(
             as_given=self.as_given,
             upright=self.upright.pose,
             turned=self.by_hand[0].pose,
             mirrored=self.by_hand[-1].pose,
             score=self.best.score,
-            z_moved=self.judge.evidence(self.upright, self.judge.fit(self.as_given)),
-            z_turned=self.judge.evidence(self.best, self.upright),
-            z_mirrored=self.judge.evidence(self.by_hand[-1], self.by_hand[0]),
+            z_moved=self.judge.evidence(self.upright, self.judge.fit(self.as_given)) / luck,
+            z_turned=self.judge.evidence_beyond_shape(self.best, self.upright),
+            z_mirrored=self.judge.evidence_beyond_shape(self.by_hand[-1], self.by_hand[0]),
         )
 
     def climb(
