@@ -135,6 +135,10 @@ def _parser() -> argparse.ArgumentParser:
         help="a number, or a range such as 2-12 (default: chosen)",
     )
     segment.add_argument("--reference", metavar="FILE", help="true labels to score the map against")
+    segment.add_argument("--annotations", metavar="FILE", help="a picture or table of a few labelled pixels")
+    segment.add_argument(
+        "--new-classes", action="store_const", const=True, help="add classes for what is not annotated"
+    )
     segment.add_argument("--apply-to", nargs="+", metavar="FILE", help="other cubes to label alike")
     segment.add_argument("--class-names", nargs="+", metavar="NAME", help="in order; equal names merge")
     segment.add_argument(

@@ -23,6 +23,11 @@ def cube_to_fit(wildcards):
     return made_by("pool_samples" if DATASETS[wildcards.name].is_study else "ingest_cube")
 
 
+def annotations_of(wildcards):
+    dataset = DATASETS[wildcards.name]
+    return dataset.annotations and made_by("pool_samples" if dataset.is_study else "ingest_annotations")
+
+
 def model_of(wildcards):
     return made_by("describe_pool" if DATASETS[wildcards.name].is_study else "describe_classes")
 

@@ -95,10 +95,32 @@ rule sweep_block:
         "{params.command}"
 
 
-rule select_model:
-    """Finish the contenders, choose one, and keep the best map for every K."""
+rule ingest_annotations:
+    """Read the pixels whose class the user has marked."""
     input:
-        keyed("select_model", features=made_by("reduce_cube"), blocks=blocks_of),
+        keyed("ingest_annotations", cube=made_by("ingest_cube")),
+    output:
+        result="<results>/{name}/annotations.nc",
+    log:
+        "<results>/{name}/logs/ingest_annotations.log",
+    localrule: True
+    conda:
+        CONDA
+    threads: 1
+    resources:
+        mem_mb=memory(per_mb=0),
+        runtime=minutes(),
+    params:
+        settings=settings_for("annotations"),
+        command=command,
+    shell:
+        "{params.command}"
+
+
+rule select_model:
+    """Find the classes, or choose among the fits of the sweep, and keep a map for every K."""
+    input:
+        keyed("select_model", features=made_by("reduce_cube"), blocks=blocks_of, annotations=annotations_of),
     output:
         result="<results>/{name}/selection.nc",
     log:
@@ -110,7 +132,7 @@ rule select_model:
         mem_mb=memory(per_mb=120),
         runtime=minutes(per_gb=2000),
     params:
-        settings=settings_for("n_classes", "sweep", "selection", "seed"),
+        settings=settings_for("n_classes", "new_classes", "sweep", "selection", "seed"),
         command=command,
     shell:
         "{params.command}"

@@ -108,7 +108,9 @@ rule cluster_images:
         mem_mb=memory(per_mb=4),
         runtime=minutes(per_gb=600),
     params:
-        settings=settings_for("n_clusters", "align_on", "pose", "matching", "template", "seed", *GROUPING_KEYS),
+        settings=settings_for(
+            "n_clusters", "align_on", "pose", "matching", "template", "seed", *GROUPING_KEYS
+        ),
         command=command,
     shell:
         "{params.command}"

@@ -7,7 +7,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from warpmix.annotations import Annotations
 from warpmix.errors import InputError
+from warpmix.io.read.annotations import read_annotations
 from warpmix.io.read.cube_maps import read_map
 from warpmix.io.read.cubes import read_cube
 from warpmix.io.read.spectra import with_spectra
@@ -28,6 +30,7 @@ def segment(
     method: str = "default",
     mask: FileOrArray | None = None,
     reference: FileOrArray | None = None,
+    annotations: FileOrArray | Annotations | None = None,
     **sections: Any,
 ) -> xr.Dataset:
     """Find the materials of a hyperspectral cube.
@@ -46,8 +49,13 @@ def segment(
         Non-zero at the pixels to use.
     reference : array (y, x) or path, optional
         True labels to score the map against, 0 where unknown. The fit never sees them.
+    annotations : array (y, x) or path, optional
+        A few pixels of each class: numbers from 1 with 0 elsewhere, or names with "" elsewhere; or a table
+        with the columns `row`, `column` and `class`. The classes keep these numbers or names. Materials
+        unlike all of them are `unknown`, or with ``new_classes=True`` get classes of their own.
     **sections
-        The config's `preprocessing`, `reduction`, `sweep`, `selection`, `class_names` and `split`.
+        The config's `preprocessing`, `reduction`, `sweep`, `selection`, `new_classes`, `class_names` and
+        `split`.
 
     Returns
     -------
@@ -65,13 +73,18 @@ def segment(
     >>> result = segment(cube)
     >>> result["pixels"].values.tolist()
     [435, 253, 212]
+    >>> marks = np.zeros((30, 30), int)
+    >>> marks[0, 0], marks[13, 13], marks[29, 29] = 3, 2, 1
+    >>> segment(cube, annotations=marks)["pixels"].values.tolist()
+    [435, 212, 253]
     """
     edits = ClassEdits.parse({key: sections.pop(key) for key in ClassEdits.model_fields if key in sections})
     given = {} if n_classes is None else {"n_classes": n_classes}
     settings = CubeSettings.parse({"method": method, "seed": seed_from(random_state)} | given | sections)
     settings = settings.model_copy(update={"preprocessing": with_spectra(settings.preprocessing)})
     cube = as_cube(cube)
-    return segment_cube(cube, settings, edits, as_map(mask, cube), as_map(reference, cube))
+    maps = as_map(mask, cube), as_map(reference, cube), as_annotations(annotations, cube)
+    return segment_cube(cube, settings, edits, *maps)
 
 
 def apply_model(
@@ -130,6 +143,12 @@ def as_cube(cube: FileOrArray) -> xr.DataArray:
     if set(array.dims) == set(DIMS):
         return array if array.dims == DIMS else array.transpose(*DIMS)
     return array.rename(dict(zip(array.dims, DIMS, strict=True)))
+
+
+def as_annotations(values: FileOrArray | Annotations | None, cube: xr.DataArray) -> Annotations | None:
+    if isinstance(values, str | Path):
+        return read_annotations(values, cube)
+    return None if values is None else Annotations.of(values)
 
 
 def as_map(values: FileOrArray | None, cube: xr.DataArray) -> ArrayLike | None:

@@ -6,7 +6,8 @@ from typing import Any
 
 import xarray as xr
 
-from warpmix.api.cubes import as_cube, as_map, segment
+from warpmix.annotations import Annotations
+from warpmix.api.cubes import as_annotations, as_cube, as_map, segment
 from warpmix.errors import InputError
 from warpmix.io.read.spectra import spectra_from, unmixing_with_spectra, with_spectra
 from warpmix.io.results import open_result
@@ -83,12 +84,13 @@ def segment_samples(
     excerpts = {}
     for name, source in progress(samples.items(), "reading samples"):
         cube = as_cube(source)
-        maps = own_map(mask, "mask", name, cube), own_map(annotations, "annotations", name, cube)
+        marks = as_annotations(for_sample(annotations, name, samples, "annotations"), cube)
+        maps = own_map(mask, "mask", name, cube), marks
         excerpts[name] = take_excerpt(cube, pool_shares(len(samples)), *maps)
     pool = pool_excerpts(excerpts, settings.align, match_brightness)
     excerpts.clear()
     if annotations is not None:
-        options["annotations"] = pool["annotations"].values
+        options["annotations"] = Annotations.from_variable(pool["annotations"])
     model = segment(pool["cube"], n_classes, random_state, preprocessing=settings, **options)
     pool = pool.drop_dims(["y", "x"])
     results = []

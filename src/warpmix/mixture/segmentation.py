@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from warpmix.annotations import Annotations
 from warpmix.errors import InputError
 from warpmix.mixture.classes.stored import nested_maps
 from warpmix.mixture.describe.editing import repeat_edits
@@ -32,11 +33,13 @@ def segment_cube(
     edits: ClassEdits | None = None,
     mask: ArrayLike | None = None,
     reference: ArrayLike | None = None,
+    annotations: Annotations | None = None,
 ) -> xr.Dataset:
     """Every stage, from a cube (y, x, band) to the workflow's `segmentation.nc`."""
     preprocessed = preprocess(cube, settings.preprocessing, mask)
     features = reduce_cube(preprocessed, settings.reduction, settings.seed)
-    return describe_classes(cube, preprocessed, select_classes(features, settings), reference, edits)
+    selection = select_classes(features, settings, annotations=annotations)
+    return describe_classes(cube, preprocessed, selection, reference, edits)
 
 
 @serial_blas()
@@ -61,6 +64,8 @@ def label_preprocessed(model: xr.Dataset, preprocessed: xr.Dataset, *, reject: b
     if reject:
         features["features"].values[unknown] = np.nan
     maps = _maps(model, features)
+    if "unknown" in maps:  # What the fit itself left without a class.
+        unknown = unknown | maps["unknown"].values
     maps["unknown"] = variable("y x", unknown, "The spectrum is unlike all that the model has seen")
     notes = []
     if reject and unknown.any():

@@ -96,6 +96,9 @@ class CubeDataset(StudySettings, CubeSettings, CubeReading, Dataset):
     """An image or array of the cube's size, or one for each sample by its name. Zero is left out."""
     reference: Source | dict[Name, Source] | None = None
     """True labels to score the map against: a 2-D image or array, 0 where unknown; or one for each sample."""
+    annotations: Source | dict[Name, Source] | None = None
+    """A few pixels of each class, which then set the classes: a picture that is 0 elsewhere, or a table with
+    the columns `row`, `column` and `class`; or one for each annotated sample."""
     apply_to: tuple[Source, ...] = ()
     """One or more other cubes to label with this one's preprocessing and classes."""
 
@@ -107,6 +110,7 @@ class CubeDataset(StudySettings, CubeSettings, CubeReading, Dataset):
     @model_validator(mode="after")
     def _check_other_cubes(self) -> Self:
         _refuse_twins([name_after(source) for source in self.apply_to], "files of apply_to")
+        self.check_annotations(self.annotations is not None)
         by_sample = [key for key in BY_SAMPLE if isinstance(getattr(self, key, None), dict)]
         if by_sample and not self.is_study:
             raise ValueError(

@@ -4,6 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from warpmix.errors import InputError
 from warpmix.settings.base import Method, Section
 from warpmix.settings.preprocessing import Preprocessing
 
@@ -107,6 +108,9 @@ class CubeSettings(Method):
 
     n_classes: ClassCount | ClassRange = ClassRange()
     """The number of classes on the map, or a range `{min, max}` to choose it from."""
+    new_classes: bool = False
+    """With `annotations`, give classes of their own to materials that are unlike all the annotated ones,
+    which are otherwise left unknown."""
     preprocessing: Preprocessing = Preprocessing()
     """What is done to the spectra first."""
     reduction: Reduction = Reduction()
@@ -123,6 +127,17 @@ class CubeSettings(Method):
     def uses_sweep(self) -> bool:
         """Whether the map is one of the sweep's fits, as it is once `sweep` or `selection` is changed."""
         return self.sweep.model_dump() != Sweep().model_dump() or self.selection.criterion != "elbow"
+
+    def check_annotations(self, are_given: bool) -> None:
+        """Refuse the keys that would be ignored."""
+        if are_given and self.uses_sweep:
+            raise InputError("annotations guide the default method; remove `method`, `sweep` and `selection`")
+        if are_given and self.n_classes != ClassRange():
+            raise InputError(
+                "annotations set the classes; remove n_classes, or set new_classes: true in its place"
+            )
+        if self.new_classes and not are_given:
+            raise InputError("new_classes adds to the classes of `annotations`; give those, or remove it")
 
     def blocks(self) -> list[range]:
         """The fixed blocks of K (1-4, 5-8, ...) that hold every K of the sweep, if the map needs it."""

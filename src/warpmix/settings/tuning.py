@@ -16,15 +16,13 @@ class Tuning:
     """Steps of edge-stopping smoothing."""
     n_gaussians: int = 64
     """Gaussians that the classes are made of."""
-    ramp_weight: float = 15.0
-    """How much less a pixel counts that lies between its neighbours, as a mixed pixel does."""
     least_share: float = 0.022
     """The share of the variance that a split must explain, unless its two sides are distinct."""
     least_gap: float = 5.5
     """The distance between distinct classes, in standard deviations of the gradual changes within them."""
     border_cost: float = 0.22
     """The log-likelihood that a split must gain for each pixel of its border."""
-    smoothness: float = 4.0
+    smoothness: float = 5.0
     """Gradual changes of this many times the variance of the steps halve what a split is worth."""
 
 

@@ -7,11 +7,10 @@ import numpy as np
 from warpmix._jit.kernel import kernel
 from warpmix.mixture.model.kmeans import means_of
 from warpmix.mixture.smoothing import neighbours_mean
-from warpmix.settings.tuning import TUNED
 
 
 class Clusters(NamedTuple):
-    """Sums over clusters of pixels, which add up when clusters merge. A pixel counts by its weight."""
+    """Sums over clusters of pixels, which add up when clusters merge."""
 
     sizes: np.ndarray
     means: np.ndarray
@@ -46,23 +45,23 @@ class Clusters(NamedTuple):
         )
 
 
-def summarise(features: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> Clusters:
+def summarise(features: np.ndarray, labels: np.ndarray) -> Clusters:
     """Of the clusters `labels` (y, x), which count from 0 and are -1 in holes."""
     valid = labels >= 0
     around = neighbours_mean(features, valid)
-    sizes = np.bincount(labels[valid], weights[valid])
+    sizes = np.bincount(labels[valid]).astype(float)
     n, d = len(sizes), features.shape[2]
     clusters = Clusters(
         sizes=sizes,
-        means=means_of(labels[valid], features[valid], weights[valid]),
-        surroundings=means_of(labels[valid], around[valid], weights[valid]),
+        means=means_of(labels[valid], features[valid]),
+        surroundings=means_of(labels[valid], around[valid]),
         scatters=np.zeros((n, d, d)),
         gradual=np.zeros((n, d, d)),
         noise=np.zeros((n, d, d)),
         borders=np.zeros((n, n)),
         map_noise=np.zeros((d, d)),
     )
-    _add_pixels(features, around, labels, weights, clusters)
+    _add_pixels(features, around, labels, clusters)
     n_steps = np.maximum(clusters.borders.sum(1), 1)
     return clusters._replace(
         noise=clusters.noise * (sizes / n_steps / 2)[:, None, None],
@@ -70,23 +69,8 @@ def summarise(features: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> 
     )
 
 
-def purity(smooth: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    """Weights (y, x) that are small where a pixel lies between its neighbours, as one on a blurred border.
-
-    With the steps a and b to and from the pixel, a·b is positive there, 0 beside a sharp edge, and negative
-    on a thin layer.
-    """
-    ramp = np.zeros(valid.shape)
-    for values, present, total in ((smooth, valid, ramp), (smooth.swapaxes(0, 1), valid.T, ramp.T)):
-        step = np.diff(values, axis=0)
-        total[1:-1] += np.maximum(np.vecdot(step[1:], step[:-1]), 0) * (present[2:] & present[:-2])
-    return 1 / (1 + TUNED.ramp_weight * ramp / (smooth[valid].var(0).sum() or 1))
-
-
 @kernel
-def _add_pixels(
-    features: np.ndarray, around: np.ndarray, labels: np.ndarray, weights: np.ndarray, clusters: Clusters
-) -> None:
+def _add_pixels(features: np.ndarray, around: np.ndarray, labels: np.ndarray, clusters: Clusters) -> None:
     _, means, surroundings, scatters, gradual, noise, borders, _ = clusters
     height, width, d = features.shape
     step = np.empty(d)
@@ -98,7 +82,7 @@ def _add_pixels(
             for j in range(d):
                 step[j] = around[y, x, j] - surroundings[a, j]
             for i in range(d):
-                own = weights[y, x] * (features[y, x, i] - means[a, i])
+                own = features[y, x, i] - means[a, i]
                 for j in range(d):
                     scatters[a, i, j] += own * (features[y, x, j] - means[a, j])
                     gradual[a, i, j] += own * step[j]

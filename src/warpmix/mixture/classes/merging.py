@@ -12,6 +12,8 @@ from warpmix.settings.tuning import TUNED
 APART = 1e9
 # A split that noise explains keeps this much of its worth, which orders such splits among themselves.
 LEAST_CREDIT = 0.01
+# Materials that interleave pixel by pixel have half the contrast, so they need 2² times the share.
+GRAIN = 4
 TINY = 1e-12
 
 
@@ -83,10 +85,9 @@ def _worth(clusters: Clusters, a: int, b: int, rule: _Rule) -> float:
     border = rule.border_cost * contact * (1 + contact)
     by_chance = 2 * (local_noise * border + usual_noise * rule.class_cost / size)
     credit = max(1 - by_chance / contrast, LEAST_CREDIT) / (1 + trend / (rule.smoothness * local_noise))
-    if distance > rule.least_gap**2 * spread:  # Even single pixels are told apart, whatever their pattern.
-        credit = 1.0
-    is_distinct = contrast > by_chance and distance > rule.least_gap**2 * trend
-    return credit * size * contrast / rule.least_squares + is_distinct
+    is_region = contrast > by_chance and distance > rule.least_gap**2 * trend
+    is_grain = size * distance > GRAIN * rule.least_squares and distance > rule.least_gap**2 * spread
+    return credit * size * contrast / rule.least_squares + (is_region or is_grain)
 
 
 @kernel

@@ -89,9 +89,11 @@ def coarser(fine: np.ndarray, coarse: np.ndarray) -> np.ndarray:
     return table
 
 
-def pooled(maps: np.ndarray, groups: np.ndarray, weights: np.ndarray | float = 1) -> np.ndarray:
+def pooled(
+    maps: np.ndarray, groups: np.ndarray, weights: np.ndarray | float = 1, n_groups: int = 0
+) -> np.ndarray:
     """The weighted sums (group, y, x) of `maps` (·, y, x)."""
-    members = (groups == np.arange(groups.max() + 1)[:, None]) * weights
+    members = (groups == np.arange(n_groups or groups.max() + 1)[:, None]) * weights
     return np.tensordot(members.astype(np.float32), maps, 1)
 
 

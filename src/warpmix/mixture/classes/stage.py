@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from warpmix.errors import InputError
-from warpmix.mixture.classes.clusters import Clusters, purity, summarise
+from warpmix.mixture.classes.clusters import Clusters, summarise
 from warpmix.mixture.classes.hierarchy import Hierarchy, agreement, build_hierarchy, replicates
 from warpmix.mixture.classes.mixture import decode, fit_mixture
 from warpmix.mixture.classes.stored import nested_maps, stored_mixture
@@ -66,10 +66,9 @@ def cut_into_clusters(features: np.ndarray, smooth: np.ndarray, n: int) -> tuple
     classes is drawn from its clusters, and each pixel then takes the nearest cluster of its class.
     """
     valid = np.isfinite(features[..., 0])
-    weights = purity(smooth, valid)
     labels = np.full(valid.shape, -1)
     labels[valid] = kmeans(smooth[valid], n)
-    classes = build_hierarchy(summarise(features, labels, weights), n // 4).classes
+    classes = build_hierarchy(summarise(features, labels), n // 4).classes
     draft = fit_mixture(features[valid], smooth[valid], labels[valid], classes[-1:], main_level=0)
     drawn = decode(draft, features, smooth).finest
     for k in range(len(classes)):
@@ -77,7 +76,7 @@ def cut_into_clusters(features: np.ndarray, smooth: np.ndarray, n: int) -> tuple
         here = valid & (drawn == k)
         labels[here] = members[nearest(smooth[here], draft.centres[members])]
     labels[valid] = renumbered(labels[valid])
-    return labels[valid], summarise(features, labels, weights)
+    return labels[valid], summarise(features, labels)
 
 
 def reason(hierarchy: Hierarchy, wanted: range) -> str:

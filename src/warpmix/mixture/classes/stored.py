@@ -29,7 +29,10 @@ def stored_mixture(mixture: Mixture, agreement: np.ndarray, ks: range, chosen: i
 
 
 def nested_maps(model: xr.Dataset, features: xr.Dataset, smooth: np.ndarray) -> xr.Dataset:
-    """`labels`, `posterior`, `uncertainty` and `labels_by_k` of `features`, under a `stored_mixture`."""
+    """`labels`, `posterior`, `uncertainty` and `labels_by_k` of `features`, under a `stored_mixture`.
+
+    An annotated model has one map, whose classes take their `class_number`; those without are `unknown`.
+    """
     mixture = Mixture(
         Gaussians(model["gaussian_mean"].values, *np.linalg.eigh(model["gaussian_covariance"].values)),
         model["gaussian_pixels"].values,
@@ -39,21 +42,25 @@ def nested_maps(model: xr.Dataset, features: xr.Dataset, smooth: np.ndarray) -> 
     )
     maps = decode(mixture, features["features"].values, smooth)
     valid = maps.posterior.any(axis=0)
-    tables = {level.max() + 1: coarser(mixture.classes[-1], level) for level in mixture.classes}
-    ks = model["n_classes"].values
-    by_k = np.array([(tables[k] + 1).astype(np.int16)[maps.finest] * valid for k in ks])
-    chosen = tables[int(model["chosen_k"])]
-    posterior = pooled(maps.posterior, chosen)
-    own = np.take_along_axis(posterior, chosen[maps.finest][None], axis=0)[0]
-    doubt = 1 - own * model["gaussian_agreement"].values[maps.closest].astype(np.float32)
-    labels = (chosen + 1).astype(np.int16)[maps.finest] * valid
-    return (
-        map_dataset(labels, posterior, features)
-        .assign(
-            uncertainty=variable(
-                "y x", np.where(valid, doubt.clip(0, 1), np.nan), "Probability of belonging to another class"
-            ),
-            labels_by_k=variable("n_classes y x", by_k, "Class; 0 is no data"),
-        )
-        .assign_coords(n_classes=model["n_classes"].variable)
+    k = int(model["chosen_k"])
+    if "class_number" in model:
+        numbers = {k: model["class_number"].values}
+    else:
+        numbers = {level.max() + 1: coarser(mixture.classes[-1], level) + 1 for level in mixture.classes}
+
+    def map_of(n_classes: int) -> np.ndarray:
+        return numbers[n_classes].astype(np.int16)[maps.finest] * valid
+
+    labels = map_of(k)
+    posterior = pooled(maps.posterior, numbers[k], n_groups=k + 1)
+    own = np.take_along_axis(posterior, labels[None], axis=0)[0]
+    doubt = 1 - own * model["gaussian_agreement"].values.astype(np.float32)[maps.closest]
+    doubt = np.where(labels > 0, doubt.clip(0, 1), np.nan)
+    by_k = np.array([map_of(n_classes) for n_classes in model["n_classes"].values])
+    result = map_dataset(labels, posterior[1:], features).assign(
+        uncertainty=variable("y x", doubt, "Probability of belonging to another class"),
+        labels_by_k=variable("n_classes y x", by_k, "Class; 0 is no data"),
     )
+    if "class_number" in model:
+        result["unknown"] = variable("y x", valid & (labels == 0), "The spectrum fits no annotated class")
+    return result.assign_coords(n_classes=model["n_classes"].variable)

@@ -34,8 +34,8 @@ def far_limit(distances: np.ndarray) -> float:
     return LEAST_RATIO * known[-1 - few] if len(known) else np.inf
 
 
-def replace_outliers(coordinates: np.ndarray, energy: np.ndarray, spectra: xr.Variable) -> int:
-    """Give a neighbour's `coordinates` and `energy` to each hot or dead pixel, and return their number.
+def replace_outliers(coordinates: np.ndarray, remainder: np.ndarray, spectra: xr.Variable) -> int:
+    """Give a neighbour's `coordinates` and `remainder` to each hot or dead pixel, and return their number.
 
     A speck of up to 2 by 2 pixels is a particle, and is kept, if the map has its like elsewhere, or if its
     spectrum has bands of its own.
@@ -44,7 +44,7 @@ def replace_outliers(coordinates: np.ndarray, energy: np.ndarray, spectra: xr.Va
     small = isolation(coordinates, lag=2)
     limit = far_limit(lone)
     is_speck = (lone > limit) | (small > far_limit(small))
-    usable = np.isfinite(energy) & ~is_speck
+    usable = np.isfinite(remainder) & ~is_speck
     others = np.argwhere(usable)[:: 1 + usable.sum() // LOOK_ALIKES]
     specks = np.argwhere(is_speck)
     ordinary = coordinates[tuple(others.T)]
@@ -65,7 +65,7 @@ def replace_outliers(coordinates: np.ndarray, energy: np.ndarray, spectra: xr.Va
             recurs = bool(np.any(_distances(odd[is_elsewhere], own) <= max(limit, lone[y, x] / 4)))
             if not _is_particle(block[y - top, x], block[source[0] - top, source[1]], recurs):
                 coordinates[y, x] = coordinates[source]
-                energy[y, x] = energy[source]
+                remainder[y, x] = remainder[source]
                 n_replaced += 1
     return n_replaced
 

@@ -40,16 +40,19 @@ def survey(read: Callable[[slice], np.ndarray], shape: tuple[int, ...], mask: np
         if not known.all():
             spectra, counts = np.where(known, spectra, np.nan), known.sum(axis=0)
         total = spectra.sum(axis=0, dtype=float, where=True if known.all() else known)
-        summaries.append((counts, np.fmin.reduce(spectra), np.fmax.reduce(spectra), total))
+        # Two bands of sparse counts may each hold one photon: where it lies tells them apart.
+        places = np.sqrt(np.flatnonzero(has_data) + 1, dtype=spectra.dtype)
+        moment = np.einsum("p,pb->b", places, spectra if known.all() else np.nan_to_num(spectra))
+        summaries.append((counts, np.fmin.reduce(spectra), np.fmax.reduce(spectra), total, moment))
         samples.append(_spread_sample(spectra, per_block))
     if not samples:
         raise InputError(f"{NO_VALID_PIXEL}; check the file and the mask")
-    counts, lows, highs, totals = np.array(summaries).swapaxes(0, 1)
+    counts, lows, highs, totals, moments = np.array(summaries).swapaxes(0, 1)
     sample = _spread_sample(np.concatenate(samples), SAMPLE_SIZE)
     count = counts.sum(axis=0)
     is_empty = count <= np.median(count[count > 0]) / 2
     is_constant = ~is_empty & (np.fmin.reduce(lows) == np.fmax.reduce(highs))
-    fingerprints = np.nan_to_num(np.vstack([counts, lows, highs, totals, sample])).T
+    fingerprints = np.nan_to_num(np.vstack([counts, lows, highs, totals, moments, sample])).T
     first = {fingerprint.tobytes(): band for band, fingerprint in reversed(list(enumerate(fingerprints)))}
     is_duplicate = ~np.isin(np.arange(len(count)), list(first.values())) & ~is_empty & ~is_constant
     return Survey(is_empty, is_constant, is_duplicate, sample)

@@ -10,7 +10,7 @@ import xarray as xr
 from warpmix.lazy import row_blocks
 from warpmix.mixture.preprocess.outliers import replace_outliers
 from warpmix.mixture.reduce.noise import measure_noise
-from warpmix.mixture.reduce.novelty import describe_known, find_unknown
+from warpmix.mixture.reduce.novelty import Projection, describe_known, find_unknown
 from warpmix.mixture.reduce.principal_axes import CANDIDATES, Spread, principal_axes
 from warpmix.mixture.reduce.views import covariances, leading_axes, shape_and_brightness, two_views
 from warpmix.mixture.smoothing import usual_step
@@ -41,13 +41,14 @@ def reduce_cube(preprocessed: xr.Dataset, settings: Reduction, seed: int) -> xr.
     affordable = min(settings.max_components, max(1, valid.sum() // PIXELS_FOR_A_FEATURE))
     most = min(settings.n_components or affordable, spectra.shape[2])
     model = _find_axes(spectra, valid, settings, most, seed)
-    coordinates, energy, n_replaced = _coordinates(spectra, model)
-    known = describe_known(coordinates, energy)
+    projection, n_replaced = _project(spectra, model)
+    known = describe_known(projection)
+    coordinates = projection.coordinates
     if settings.kind == "shape":
         noise = np.sqrt(usual_step(coordinates @ model["metric"].astype(np.float32), valid) / 2)
         model["dark"] = max(TUNED.dark_level * noise, 1e-6)  # A spectrum at the origin keeps a length.
     view = _view(coordinates, model)
-    del coordinates
+    del coordinates, projection
     if settings.kind == "shape":
         centre, axes = two_views(view, valid, most)
     elif settings.kind == "projection":
@@ -65,11 +66,11 @@ def reduce_cube(preprocessed: xr.Dataset, settings: Reduction, seed: int) -> xr.
 def apply_reduction(preprocessed: xr.Dataset, saved: xr.Dataset) -> xr.Dataset:
     """The `features` of other spectra under a saved reduction, and which are `unknown` to it."""
     model = {name: saved[name].values for name in STATE if name in saved}
-    coordinates, energy, n_replaced = _coordinates(preprocessed["spectra"].variable, model)
-    result = _result(_view(coordinates, model), model, n_replaced, preprocessed)
-    unknown = np.zeros(energy.shape, bool)
+    projection, n_replaced = _project(preprocessed["spectra"].variable, model)
+    unknown = np.zeros(projection.remainder.shape, bool)
     if "known_shapes" in saved:  # Format 1 does not say what it has seen.
-        unknown = find_unknown(coordinates, energy, saved)
+        unknown = find_unknown(projection, saved)
+    result = _result(_view(projection.coordinates, model), model, n_replaced, preprocessed)
     return result.assign(unknown=(("y", "x"), unknown))
 
 
@@ -110,19 +111,26 @@ def _gains(spectra: xr.Variable, valid: np.ndarray) -> np.ndarray:
     return np.where(valid, longest / np.fmax(lengths, longest), 0).astype(np.float32)
 
 
-def _coordinates(spectra: xr.Variable, model: dict) -> tuple[np.ndarray, np.ndarray, int]:
-    """The coordinates, each spectrum's squared length in the same units, and the number of outliers."""
+def _project(spectra: xr.Variable, model: dict) -> tuple[Projection, int]:
+    """The spectra on the model's axes, and the number of hot or dead pixels that were replaced."""
     noise = model.get("band_noise", np.ones(spectra.shape[2]))
     axes = (model["loadings"] * noise[:, None]).astype(np.float32)
     coordinates = np.empty((*spectra.shape[:2], axes.shape[1]), np.float32)
-    energy = np.empty(spectra.shape[:2], np.float32)
+    left_out = np.empty(spectra.shape[:2], np.float32)
+    noise_left_out = []
     for rows in row_blocks(spectra.shape):
-        block = spectra[rows].values - model["centre"].astype(np.float32)
+        block = spectra[rows].values.reshape(-1, len(axes)) - model["centre"].astype(np.float32)
         block /= noise.astype(np.float32)
-        coordinates[rows] = (block.reshape(-1, len(axes)) @ axes).reshape(coordinates[rows].shape)
-        energy[rows] = np.vecdot(block, block)
-    n_replaced = replace_outliers(coordinates, energy, spectra) if model["replace_outliers"] else 0
-    return coordinates, energy, n_replaced
+        inside = block @ axes
+        block -= inside @ axes.T
+        coordinates[rows] = inside.reshape(coordinates[rows].shape)
+        left_out[rows] = np.vecdot(block, block).reshape(left_out[rows].shape)
+        step = block[1::4] - block[:-1:4]  # Every fourth pair of neighbours is plenty for a median.
+        noise_left_out.append(np.vecdot(step, step) / 2)
+    squares = np.concatenate(noise_left_out)
+    usual = np.nanmedian(squares) if np.isfinite(squares).any() else 0
+    projection = Projection(coordinates, np.sqrt(np.maximum(left_out - usual, 0)))
+    return projection, replace_outliers(*projection, spectra) if model["replace_outliers"] else 0
 
 
 def _view(coordinates: np.ndarray, model: dict) -> np.ndarray:

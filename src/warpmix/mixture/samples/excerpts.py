@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from warpmix.annotations import Annotations
 from warpmix.errors import InputError
 from warpmix.lazy import row_blocks
 from warpmix.mixture.preprocess.corrections import normalise
@@ -53,18 +54,15 @@ class Layout(NamedTuple):
 
 @serial_blas()
 def take_excerpt(
-    cube: xr.DataArray, n_samples: int, mask: ArrayLike | None = None, annotations: np.ndarray | None = None
+    cube: xr.DataArray, n_samples: int, mask: ArrayLike | None = None, annotations: Annotations | None = None
 ) -> xr.Dataset:
     """`spectra` (y, x, band) as they were read, NaN between tiles and outside the `mask`; and `annotations`.
 
     `n_samples` share the pool. Annotated tiles come first, then tiles from all over the map, and last
     those that are least like any before them.
     """
-    if annotations is not None and annotations.shape != cube.shape[:2]:
-        raise InputError(
-            f"the annotations have shape {annotations.shape}, but the cube has {cube.shape[:2]} pixels"
-        )
-    marks = np.zeros(cube.shape[:2], np.int32) if annotations is None else annotations
+    annotations = annotations or Annotations.of(np.zeros(cube.shape[:2], int))
+    marks = annotations.on(cube.shape[:2])
     inside = np.ones(cube.shape[:2], bool) if mask is None else np.nan_to_num(np.asarray(mask)) != 0
     if inside.shape != cube.shape[:2]:
         raise InputError(f"the mask has shape {inside.shape}, but the cube has {cube.shape[:2]} pixels")
@@ -86,7 +84,7 @@ def take_excerpt(
             kept_marks[place] = marks[tile]
     variables = {
         "spectra": (("y", "x", "band"), spectra, {"units": cube.attrs.get("units", "")}),
-        "annotations": (("y", "x"), kept_marks),
+        "annotations": annotations._replace(labels=kept_marks).to_variable(),
     }
     return xr.Dataset(variables, {"band": cube["band"].variable}, {"title": "Excerpt of a sample"})
 

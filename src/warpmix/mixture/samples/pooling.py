@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
+from warpmix.annotations import Annotations, with_common_numbers
 from warpmix.errors import InputError
 from warpmix.lazy import lazy_variable
 from warpmix.mixture.describe.variables import variable
@@ -33,6 +34,9 @@ def pool_excerpts(excerpts: Mapping[str, xr.Dataset], align: bool, match_brightn
     dtype = np.result_type(*(excerpt["spectra"].dtype for excerpt in excerpts.values()))
     mosaic = np.full((*layout.shape, band.size), np.nan, dtype)
     annotations = np.zeros(layout.shape, np.int32)
+    marks = with_common_numbers(
+        [Annotations.from_variable(each["annotations"]) for each in excerpts.values()]
+    )
     shifts = np.zeros(len(excerpts))
     gains = np.ones(len(excerpts))
     earlier = np.empty((0, band.size))
@@ -55,12 +59,12 @@ def pool_excerpts(excerpts: Mapping[str, xr.Dataset], align: bool, match_brightn
         earlier = earlier[:N_SPECTRA]
         mosaic[layout.places[index]] = _resampled(values, positions[name] - shifts[index], band.values)
         mosaic[layout.places[index]] /= gains[index]
-        annotations[layout.places[index]] = excerpt["annotations"].values
+        annotations[layout.places[index]] = marks[index].labels
 
     units = next(iter(excerpts.values()))["spectra"].attrs.get("units")
     variables = {
         "cube": variable("y x band", mosaic, "Excerpts of all samples", units),
-        "annotations": variable("y x", annotations, "Annotated class; 0 where there is none"),
+        "annotations": Annotations(annotations, marks[0].names).to_variable(),
         "shift": variable("sample", shifts, "Shift of the spectral axis, undone", band.attrs.get("units")),
         "gain": variable("sample", gains, "Brightness against the first sample, divided out"),
     }
