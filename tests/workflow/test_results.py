@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,13 @@ def test_a_config_runs_its_own_data_sets_only(finished):
     names = {path.name for path in finished.results.glob("[!.]*")}
     assert names == {"shapes", "scan", "report.html", "reports.css", "logs"}
     assert f"Report: {finished.results.resolve() / 'report.html'}" in finished.output
+
+
+def test_every_file_that_a_page_offers_is_there(finished):
+    for page in finished.results.glob("**/report.html"):
+        offered = re.findall(r'data-href="([^"]+)"', page.read_text(encoding="utf-8"))
+        assert offered
+        assert [name for name in offered if not (page.parent / unquote(name)).exists()] == []
 
 
 def test_the_answers_are_right(finished):

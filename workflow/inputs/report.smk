@@ -30,6 +30,13 @@ def no_longer_wanted(wildcards):
     return unwanted
 
 
+def drawing_threads(wildcards):
+    """One more for each analysis that draws figures. A plain report leaves the other core to the exports."""
+    analyses = ("common_template", "landmarks", "regions", "unmixing", "library", "particles", "band_images")
+    dataset = DATASETS[wildcards.name]
+    return min(4, 1 + sum(bool(getattr(dataset, key, None)) for key in analyses))
+
+
 def source_names(wildcards):
     """A page names its sources, so it alone is made again when they move."""
     return list(map(str, DATASETS[wildcards.name].sources()))

@@ -26,7 +26,7 @@ rule report_images:
         name=names_of("images"),
     conda:
         CONDA
-    threads: 1
+    threads: drawing_threads
     resources:
         mem_mb=memory(per_mb=1, most=3000),
         runtime=minutes(per_gb=5),
@@ -61,7 +61,7 @@ rule report_cube:
         name=names_of("cube"),
     conda:
         CONDA
-    threads: 1
+    threads: drawing_threads
     resources:
         mem_mb=memory(per_mb=5),
         runtime=minutes(per_gb=20),
@@ -95,7 +95,7 @@ rule report_samples:
         name=names_of("samples"),
     conda:
         CONDA
-    threads: 1
+    threads: drawing_threads
     resources:
         mem_mb=memory(least=2000),
         runtime=minutes(per_gb=1),

@@ -44,7 +44,7 @@ def preparations(kinds: Iterable[str]) -> Iterator[Callable[[], object]]:
         scripts = (WORKFLOW / "scripts" / f"{name}.py" for name in _SCRIPTS[kind])
         read, fit, export, draw = (partial(runpy.run_path, str(script)) for script in scripts)
         yield from (read, fit, partial(_load_kernels, kind), export, draw)
-    yield _draw_a_figure
+    yield _load_plots
 
 
 def _store_a_result() -> None:
@@ -63,14 +63,8 @@ def _load_kernels(kind: str) -> None:
         import_module(_warmup_module(kind)).warm_up()
 
 
-def _draw_a_figure() -> None:
-    """The first figure of a process loads the fonts and the backends, and its first page the templates."""
-    from warpmix.plots.pages.html import compile_templates
-    from warpmix.plots.style import new_figure, save_figure
-
-    with TemporaryDirectory() as folder:
-        save_figure(new_figure(size=(1, 1))[0], Path(folder, "first"))
-    compile_templates()
+def _load_plots() -> None:
+    import_module("warpmix.plots.pages.warmup").warm_up()
 
 
 def _warmup_module(kind: str) -> str:

@@ -45,7 +45,7 @@ class MapFrame:
         """The frame of a map (y, x), from its coordinates if it has any."""
         data = values if isinstance(values, xr.DataArray) else xr.DataArray(np.asarray(values))
         y, x = (data[dim] for dim in data.dims)
-        dy, dx = (abs(float(axis[-1] - axis[0])) / max(1, axis.size - 1) for axis in (y, x))
+        dy, dx = (float(np.ptp(axis.values)) / max(1, axis.size - 1) for axis in (y, x))
         height = y.size * (dy or dx or 1)
         width = x.size * (dx or dy or 1)
         ratio = min(max(width / height, 1 / MOST_ELONGATED), MOST_ELONGATED)

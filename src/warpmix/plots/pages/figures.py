@@ -6,11 +6,16 @@ from dataclasses import dataclass
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
+import numpy as np
 from matplotlib.figure import Figure
+from PIL import Image
 
 from warpmix.parallel import thread_count
-from warpmix.plots.pixels import file_uri
+from warpmix.plots.pixels import data_uri, file_uri
 from warpmix.plots.style import save_figure
+
+MOST_PNG_BYTES = 300_000
+"""A larger figure holds photographs, and goes into the page as WebP, so that the page can be mailed."""
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,10 @@ class SavedFigure:
 
     @property
     def src(self) -> str:
-        return file_uri(self.path.read_bytes(), "png")
+        if self.path.stat().st_size <= MOST_PNG_BYTES:
+            return file_uri(self.path.read_bytes(), "png")
+        with Image.open(self.path) as picture:
+            return data_uri(np.asarray(picture))
 
 
 class Figures(dict[str, SavedFigure]):

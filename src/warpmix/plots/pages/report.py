@@ -4,6 +4,7 @@ import json
 import platform
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -90,7 +91,6 @@ class Report:
         sections: dict[bool, list[str]] = {False: [], True: []}
         for section in self._sections:
             sections[section.is_technical].append(render(section.template, **shared | section.content))
-        versions = {"warpmix": __version__, "Python": platform.python_version()}
         write_page(
             page,
             self.folder / "report.html",
@@ -102,9 +102,16 @@ class Report:
             sections=sections[False],
             technical=sections[True],
             settings=dict(flatten(self.settings)),
-            versions=versions | {library: version(library) for library in LIBRARIES},
+            versions=versions(),
         )
         (self.folder / "summary.json").write_text(json.dumps(summary, indent=1))
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {"warpmix": __version__, "Python": platform.python_version()} | {
+        name: version(name) for name in LIBRARIES
+    }
 
 
 def flatten(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -99,24 +99,26 @@ def test_spectra_are_zoomed_and_read_off_and_a_dead_band_is_a_gap(page, result):
     page.mouse.down()
     page.mouse.move(place_of(page, 1340), height, steps=2)
     page.mouse.up()
-    assert [float(page.input_value(end)) for end in ("#from", "#to")] == pytest.approx([1340, 1560], abs=3)
+    assert [float(page.input_value(end)) for end in ("#spectra .from", "#spectra .to")] == pytest.approx(
+        [1340, 1560], abs=3
+    )
 
     def readings(band):
         page.mouse.move(place_of(page, band), height)
-        assert page.inner_text("#readout b") == f"{band} cm⁻¹"
-        return [row.rpartition(": ")[2] for row in page.locator("#readout div").all_inner_texts()]
+        assert page.inner_text("#spectra .readout b") == f"{band} cm⁻¹"
+        return [row.rpartition(": ")[2] for row in page.locator("#spectra .readout div").all_inner_texts()]
 
     expected = result["mean_spectrum"].sel(band=1400).values
     np.testing.assert_allclose(np.array(readings(1400), float), expected, rtol=1e-3)
     assert readings(1500) == ["no data"] * 3
     assert page.get_attribute(".spectrum >> nth=0", "d").count("M") == 3
 
-    page.select_option("#version", "After preprocessing")
-    page.select_option("#layout", "differences")
+    page.select_option("#spectra .version", "After preprocessing")
+    page.select_option("#spectra .layout", "differences")
     treated = result["preprocessed_spectrum"].sel(preprocessed_band=1400).values
     np.testing.assert_allclose(np.array(readings(1400), float), treated - treated.mean(), atol=0.005)
-    page.click("#zoom-out")
-    assert page.input_value("#to") == "1800"
+    page.click("#spectra .zoom-out")
+    assert page.input_value("#spectra .to") == "1800"
 
 
 def test_the_page_names_bands_steps_and_unknown_pixels_in_plain_words(page):

@@ -42,7 +42,7 @@ def test_the_variance_removed_is_that_of_all_images_in_any_order(image_report):
     assert variance_removed(ImageSet(images["images"], shuffled)) == pytest.approx(
         1 - after / before, abs=1e-3
     )
-    assert f"removes {int(100 * (1 - after / before))}%" in summary_of(image_report)["headline"]
+    assert f"removes {1 - after / before:.0%}" in summary_of(image_report)["headline"]
 
 
 def test_the_page_names_outliers_members_confused_images_and_the_classifier(visit, image_report, class_names):

@@ -10,6 +10,7 @@ from warpmix.mixture.describe.editing import class_names
 from warpmix.palette import class_colours
 from warpmix.plots.analyses import plot_match, plot_quantity, plot_sizes, plot_stack
 from warpmix.plots.maps import MapFrame
+from warpmix.plots.pages.cubes.charts import chart_of
 from warpmix.plots.pages.report import Report
 from warpmix.plots.spectra import pretty_units
 from warpmix.plots.style import INK, LETTER_INCHES, PAGE_INCHES, Margins
@@ -56,6 +57,7 @@ def _unmixing(report: Report, unmixing: xr.Dataset) -> dict[str, Any]:
     with report.figure("endmembers", size=(5.2, stack_inches(len(names)))) as ax:
         plot_stack(ax, endmembers, names, colours=[INK] * len(names))
     content = {"names": names, "reason": unmixing.attrs["reason"], "has_maps": "abundances" in unmixing}
+    content["chart"] = chart_of(endmembers, names, [INK] * len(names))
     report.files["exports/endmembers.csv"] = "The pure spectra; also as an ENVI library"
     if content["has_maps"]:
         report.files["exports/abundances.tif"] = "Each component's share, a band for each; also as ENVI"
@@ -125,7 +127,7 @@ def _band_images(report: Report, images: xr.Dataset) -> dict[str, Any]:
 def _draw_maps(
     report: Report, stem: str, maps: Sequence[xr.DataArray], titles: Sequence[str], n_shares: int = 0
 ) -> None:
-    """The first `n_shares` are drawn from 0 to 1."""
+    """The first `n_shares` are drawn from 0 to their largest value."""
     ratio = MapFrame.of(maps[0]).ratio
     columns = min(len(maps), 2 if ratio > 2 else 3)
     rows = -(-len(maps) // columns)
@@ -133,7 +135,9 @@ def _draw_maps(
     size = (cell * columns, rows * (min((cell - 0.6) / ratio, 3.2) + 0.6))
     with report.figure(stem, rows, columns, size=size, squeeze=False) as axes:
         for index, (values, title) in enumerate(zip(maps, titles, strict=True)):
-            plot_quantity(axes.flat[index], values.compute(), title, (0, 1) if index < n_shares else None)
+            loaded = values.compute()
+            limits = (0, float(loaded.max()) or 1) if index < n_shares else None
+            plot_quantity(axes.flat[index], loaded, title, limits)
         for ax in axes.flat[len(maps) :]:
             ax.set_visible(False)
 

@@ -12,6 +12,7 @@ from warpmix.notes import notes_of
 from warpmix.palette import UNKNOWN, class_colours
 from warpmix.plots.analyses import plot_fractions, plot_stack
 from warpmix.plots.pages.cubes.analyses import MOST_STACKED, add_analyses, draw_stacked_spectra, stack_inches
+from warpmix.plots.pages.cubes.charts import chart_of
 from warpmix.plots.pages.cubes.evidence import add_choice
 from warpmix.plots.pages.cubes.levels import band_decimals, bands_as_text
 from warpmix.plots.pages.cubes.preprocessing import add_preprocessing
@@ -75,6 +76,7 @@ def write_samples_report(
         classes=[_class(study.isel({"class": index}), names[index]) for index in range(len(names))],
         has_unknown=bool(study["unknown_fraction"].any()),
         band_units=pretty_units(study["preprocessed_band"]),
+        chart=chart_of(study["preprocessed_spectrum"], names, class_colours(len(names))),
         unknown_colour=UNKNOWN,
         more_tables=_more_tables(study, names),
     )

@@ -103,7 +103,7 @@ def _scores(images: ImageSet, truth: xr.DataArray | None) -> dict[str, float]:
 def _answer(images: ImageSet, scores: dict[str, float]) -> str:
     many = count(len(images), images.noun)
     if images.is_atlas:
-        return f"{many} on an atlas."
+        return f"{many} matched to an atlas."
     n_groups = images.result.sizes["group"]
     what = f"A template of {many}" if n_groups == 1 else f"Templates of {n_groups:,} classes, from {many}"
     if TEMPLATE_RMSE in scores:
@@ -113,7 +113,7 @@ def _answer(images: ImageSet, scores: dict[str, float]) -> str:
         return f"{what}: there is no variation to remove."
     if scores[REMOVED] < 1:
         return f"{what}: warping brings them no closer to their mean."
-    return f"{what}: warping removes {math.floor(scores[REMOVED])}% of their variance around the mean."
+    return f"{what}: warping removes {min(scores[REMOVED], 99):.0f}% of their variance around the mean."
 
 
 def _facts(images: ImageSet) -> dict[str, str]:

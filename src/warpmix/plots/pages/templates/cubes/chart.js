@@ -60,8 +60,9 @@ class Chart {
     const baseline = axis.band.map((_, band) => centre(band));
     this.values = curves.map(({ mean }) => mean.map((value, band) => value - baseline[band]));
     const extents = this.values.map((curve) => extent(inRange(curve)));
-    const room = 1.15 * Math.max(...extents.map(([least, most]) => most - least)) || 1;
+    const room = 1.25 * Math.max(...extents.map(([least, most]) => most - least)) || 1;
     const offsets = extents.map(([least], i) => (layout === "stacked" ? -least - i * room : 0));
+    this.floors = extents.map(([least], i) => least + offsets[i]);
     this.heights = this.values.map((curve, i) => curve.map((value) => value + offsets[i]));
 
     this.svg.replaceChildren();
@@ -76,7 +77,7 @@ class Chart {
     const { width, height } = this.svg.getBoundingClientRect();
     this.svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
     this.bottom = height - MARGIN.bottom;
-    this.y = makeAxis(heights, this.bottom - 4, MARGIN.top + 10, 40);
+    this.y = makeAxis(heights, this.bottom - (layout === "stacked" ? 16 : 4), MARGIN.top + 10, 40);
     const yTicks = layout === "stacked" ? [] : this.y.ticks;
     const [left, right] = [30 + LETTER * Math.max(0, ...yTicks.map((tick) => `${tick}`.length)), width - MARGIN.right];
     this.x = this.axis.falling ? makeAxis(range, right, left, 60) : makeAxis(range, left, right, 60);
@@ -97,12 +98,12 @@ class Chart {
   }
 
   drawCurve(i, isStacked) {
-    const { colour, spread, marks } = this.curves[i];
+    const { colour, spread, marks, name } = this.curves[i];
     const curve = this.heights[i];
     const isLit = this.lit === i + 1;
     const add = (tag, attributes, text) => this.add(tag, attributes, text, this.plot);
     const points = (run, sign) =>
-      run.map((band) => `${this.xs[band].toFixed(1)},${this.y.place(curve[band] + sign * spread[band]).toFixed(1)}`);
+      run.map((band) => `${this.xs[band].toFixed(1)},${this.y.place(curve[band] + (sign && sign * spread[band])).toFixed(1)}`);
     const runs = this.stretches(curve);
     if (isLit) {
       const outline = (run) => `M${[...points(run, -1), ...points(run, 1).reverse()].join("L")}Z`;
@@ -111,6 +112,7 @@ class Chart {
     const state = !this.lit ? "" : isLit ? "lit" : "dim";
     const d = runs.map((run) => `M${points(run, 0).join("L")}h0`).join("");
     add("path", { class: `spectrum ${state} ${curve.length === 1 ? "dot" : ""}`, d, stroke: colour });
+    if (isStacked) add("text", { class: "name", x: this.left + 2, y: this.y.place(this.floors[i]) + 12 }, name);
     const labelled = [];
     for (const band of isLit || isStacked ? marks.map((mark) => nearest(this.axis.band, mark)) : []) {
       const [x, y] = [this.xs[band], this.y.place(curve[band])];

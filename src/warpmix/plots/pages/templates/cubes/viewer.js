@@ -6,13 +6,7 @@ const data = JSON.parse(element("data").textContent);
 const [height, width] = data.shape;
 const chosen = data.levels.find((level) => level.isChosen);
 
-async function unpack(text) {
-  const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
-  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return new Uint16Array(await new Response(stream).arrayBuffer());
-}
 const maps = await unpack(data.maps);
-for (const version of data.spectra) version.curves = await unpack(version.curves);
 
 // The rows of a version are, for each level in turn, its classes' means and then their spreads.
 let firstRow = 0;
@@ -21,20 +15,21 @@ data.levels.forEach((level, i) => {
   firstRow += 2 * level.k;
 });
 
-function rowOf(version, row) {
-  const [curve, bands] = [version.rows[row], version.band.length];
-  const decode = (value) => (value === data.missing ? NaN : version.lows[curve] + value * version.scales[curve]);
-  return Array.from(version.curves.subarray(curve * bands, (curve + 1) * bands), decode);
-}
-
 // Classes count from 1; 0 is none. A class is lit while it is pointed at, or once it is clicked.
 let level = chosen;
 let pointed = 0;
 let pinned = 0;
-let range = null;
 const lit = () => pointed || pinned;
-const version = () => data.spectra[element("version").selectedIndex];
-const chart = new Chart(element("spectra"), element("readout"), zoomTo);
+const { chart, draw: drawSpectra } = await explore(element("spectra"), data.spectra, (rowOf) => ({
+  curves: level.names.map((name, i) => ({
+    name: name || `Class ${i + 1}`,
+    colour: data.colours[i],
+    marks: level.marks[i],
+    mean: rowOf(level.firstRow + i),
+    spread: rowOf(level.firstRow + level.k + i),
+  })),
+  lit: lit(),
+}));
 
 function drawMap() {
   const image = new ImageData(width, height);
@@ -49,35 +44,11 @@ function drawMap() {
   element("map").getContext("2d").putImageData(image, 0, 0);
 }
 
-function drawSpectra() {
-  const curves = level.names.map((name, i) => ({
-    name: name || `Class ${i + 1}`,
-    colour: data.colours[i],
-    marks: level.marks[i],
-    mean: rowOf(version(), level.firstRow + i),
-    spread: rowOf(version(), level.firstRow + level.k + i),
-  }));
-  chart.draw({ axis: version(), curves, layout: element("layout").value, range, lit: lit() });
-}
-
 function draw() {
   drawMap();
   drawSpectra();
   for (const button of all("button[data-class]")) button.ariaPressed = lit() === Number(button.dataset.class);
   for (const row of all("tr[data-class]")) row.classList.toggle("lit", lit() === Number(row.dataset.class));
-}
-
-// A range that holds no two bands is widened until it does.
-function zoomTo(ends) {
-  const { band, decimals } = version();
-  range = ends;
-  if (ends && band.filter((position) => ends[0] <= position && position <= ends[1]).length < 2) {
-    const middle = nearest(band, (ends[0] + ends[1]) / 2);
-    range = extent(band.slice(Math.max(0, middle - 1), middle + 2));
-  }
-  [element("from").value, element("to").value] = (range ?? extent(band)).map((end) => end.toFixed(decimals));
-  element("zoom-out").disabled = !range;
-  drawSpectra();
 }
 
 // Pointing at `target` lights the class that `classAt` finds there; a click keeps it lit or lets it go.
@@ -128,14 +99,7 @@ for (const row of all("[data-step-to]")) {
 element("k").addEventListener("input", () => show(data.levels[element("k").value]));
 element("k-chosen").addEventListener("click", () => show(chosen));
 element("opacity").addEventListener("input", (event) => (element("map").style.opacity = event.target.value));
-element("layout").addEventListener("input", drawSpectra);
-element("version").addEventListener("input", () => zoomTo(range));
-element("zoom-out").addEventListener("click", () => zoomTo(null));
-const typedRange = () => extent([element("from").valueAsNumber, element("to").valueAsNumber]);
-for (const end of all("#from, #to")) end.addEventListener("change", () => zoomTo(typedRange()));
-window.addEventListener("resize", drawSpectra);
-lightFrom(element("spectra"), (event) => chart.classAt(event));
+lightFrom(chart.svg, (event) => chart.classAt(event));
 lightFrom(element("map"), classOnMap);
 for (const part of all("[data-class]")) lightFrom(part, () => Number(part.dataset.class));
-zoomTo(null);
 show(chosen);
