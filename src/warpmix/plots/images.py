@@ -162,5 +162,5 @@ def mapped_grid(
 
 def _placed(grid: Grid, corner: tuple[int, int], size: tuple[int, int]) -> Grid:
     """In the pixels of a mosaic, over the image whose first pixel is at `corner` (x, y), and within it."""
-    within = [np.where((np.abs(line - 0.5) <= 0.5).all(axis=1)[:, None], line, np.nan) for line in grid]
+    within = [np.where(np.abs(line - 0.5) <= 0.5, line, np.nan) for line in grid]
     return [line * size + corner - 0.5 for line in within]

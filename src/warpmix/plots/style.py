@@ -40,7 +40,8 @@ def new_figure(
     Without `margins`, matplotlib finds them, which costs about half as much again as drawing.
     """
     matplotlib.rcParams.update(figure_style())
-    figure = Figure(size, layout="none" if margins else "constrained")
+    figure = Figure(size)
+    figure.set_layout_engine("none" if margins else "constrained")
     if margins:
         width, height = size
         across = (width - margins.left - margins.right - (columns - 1) * margins.between) / columns
@@ -62,7 +63,7 @@ def save_figure(figure: Figure, stem: str | Path) -> None:
     figure.set_dpi(PRINT_DPI)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
-    figure.set_layout_engine("none")
+    figure.set_layout_engine(None)
     picture = Image.frombuffer("RGBA", canvas.get_width_height(), canvas.buffer_rgba())
     picture.convert("RGB").save(f"{stem}.png", compress_level=1, dpi=(PRINT_DPI, PRINT_DPI))
     figure.savefig(f"{stem}.pdf", dpi=PRINT_DPI, metadata={"CreationDate": None})
