@@ -161,8 +161,9 @@ def test_regions_are_measured_in_physical_units(truth):
     drawn = 7 * disc_in(truth, 0, 3) + 2 * disc_in(truth, 0, 2, radius=6)
     table = measurement_table(warpmix.measure(truth.fit, regions=drawn, drawn_on=0, images=truth.images))
     extent = np.pi * (6 * truth.sizes) ** 2 if drawn.ndim == 2 else 4 / 3 * np.pi * (6 * truth.sizes) ** 3
-    assert_allclose(table.filter(regex="region_2_(area|volume)").squeeze(), extent, rtol=0.15)
-    assert_allclose(table.filter(regex="region_7_mean").iloc[:, 1], 38 * (1 + truth.changed), rtol=0.1)
+    assert_allclose(table.filter(regex="region_2_(area|volume)").squeeze(), extent, rtol=0.2)
+    assert np.std(np.log(table.filter(regex="region_2_(area|volume)").squeeze() / extent)) < 0.05
+    assert_allclose(table.filter(regex="region_7_mean").iloc[:, 1], 38 * (1 + truth.changed), rtol=0.15)
 
 
 def test_maps_in_colour_are_fused_by_votes(flat, tmp_path):

@@ -7,7 +7,6 @@ from warpmix.geometry import SPATIAL_DIMS
 from warpmix.settings.images import Matching, Template
 from warpmix.settings.pose import PoseLimits
 from warpmix.warp.deformation.warps import Warps
-from warpmix.warp.morphometry.labels import labels_at
 from warpmix.warp.template.refinement import build_template
 
 
@@ -20,4 +19,3 @@ def warm_up(ndim: int = 2) -> None:
     for direction in (warp, warp.inverse, warp.flow.inverse):
         direction.apply(values[0])
         direction.apply_to_points(np.zeros(ndim))
-    labels_at(np.zeros(values.shape[1:], int), np.zeros((1, ndim)))

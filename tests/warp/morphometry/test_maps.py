@@ -32,15 +32,12 @@ def test_the_jacobian_of_a_known_map_in_any_pose(shape, monkeypatch):
 
 
 @both_dimensions
-def test_a_label_between_pixels_is_the_one_that_interpolates_highest(shape):
+def test_a_label_between_pixels_is_that_of_the_nearest(shape):
     rng = np.random.default_rng(0)
     labels = rng.integers(0, 4, shape)
-    points = rng.uniform(-1, shape, (500, len(shape)))
-    shares = [
-        ndimage.map_coordinates(1.0 * (labels == k), points.T, order=1, mode="nearest") for k in range(4)
-    ]
-    inside = ((points >= -0.5) & (points <= np.array(shape) - 0.5)).all(axis=1)
-    assert_array_equal(labels_at(labels, points), np.where(inside, np.argmax(shares, axis=0), UNSEEN))
+    points = rng.uniform(-3, np.add(shape, 2), (500, len(shape)))
+    nearest = ndimage.map_coordinates(labels, points.T, order=0, mode="grid-constant", cval=UNSEEN)
+    assert_array_equal(labels_at(labels, points), nearest)
 
 
 def test_fusion_counts_the_votes_of_the_maps_that_see_a_pixel():

@@ -14,8 +14,7 @@ from warpmix.io.export.image_tables import naming_columns
 from warpmix.io.export.spatial_files import write_nifti
 from warpmix.io.read.image_sets.drawings import upwards
 from warpmix.parallel import map_threads
-from warpmix.warp.morphometry.frames import Frame, image_frames, template_frame, transformed
-from warpmix.warp.morphometry.measurement import regions_in
+from warpmix.warp.morphometry.frames import Frame, carry_labels, image_frames, template_frame, transformed
 
 
 def measurement_table(measured: xr.Dataset) -> pd.DataFrame:
@@ -109,7 +108,8 @@ def _tps_record(points: np.ndarray, frame: Frame, file: str, stem: str, has_scal
 
 def _write_regions(regions: np.ndarray, frame: Frame, stem: Path) -> None:
     """A volume's are stored as its file is, so that any program overlays the two."""
-    labels = regions_in(frame, regions).astype(np.min_scalar_type(regions.max()))
+    labels = carry_labels(regions, frame.geometry.shape, frame.to_template).clip(0)
+    labels = labels.astype(np.min_scalar_type(regions.max()))
     if labels.ndim == 2:
         tifffile.imwrite(stem.with_suffix(".tif"), labels, compression="zlib")
         return

@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmix._jit.kernel import kernel
-
 UNSEEN = -1
 """The label of a place that a map does not cover."""
 
@@ -18,14 +16,13 @@ class Fusion(NamedTuple):
 
 
 def labels_at(labels: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The label at each of `points` (..., axis), or `UNSEEN` beyond the map.
+    """The label of the pixel nearest to each of `points` (..., axis), or `UNSEEN` beyond the map.
 
-    The pixels around a point vote with the weights of linear interpolation. Unlike the nearest pixel, this
-    keeps a border smooth when a map is enlarged.
+    Interpolating each region would give smoother borders, but takes 15% from the volume of small ones.
     """
-    flat = np.ascontiguousarray(points, float).reshape(-1, labels.ndim)
-    voters = np.ascontiguousarray(labels, np.int32).ravel()
-    return _weighted_votes(voters, np.array(labels.shape), flat).reshape(points.shape[:-1])
+    framed = np.pad(labels.astype(np.int32, copy=False), 1, constant_values=UNSEEN)
+    nearest = np.floor(np.moveaxis(points, -1, 0) + 1.5).astype(int)
+    return framed.take(np.ravel_multi_index(tuple(nearest), framed.shape, "clip"))
 
 
 def fuse(maps: Sequence[np.ndarray]) -> Fusion:
@@ -43,38 +40,3 @@ def fuse(maps: Sequence[np.ndarray]) -> Fusion:
         voters += seen
     with np.errstate(invalid="ignore"):
         return Fusion(winner, np.divide(most, voters, dtype=np.float32))
-
-
-@kernel
-def _weighted_votes(labels: np.ndarray, shape: np.ndarray, points: np.ndarray) -> np.ndarray:
-    result = np.full(len(points), UNSEEN, np.int32)
-    corners = np.empty(2 ** len(shape), np.int64)
-    weights = np.empty(len(corners))
-    for i in range(len(points)):
-        corners[0] = 0
-        weights[0] = 1.0
-        count = 1
-        for axis in range(len(shape)):
-            last = shape[axis] - 1
-            if not -0.5 <= points[i, axis] <= last + 0.5:
-                break
-            position = min(max(points[i, axis], 0.0), last)
-            low = int(position)
-            for k in range(count):
-                corners[count + k] = corners[k] * shape[axis] + min(low + 1, last)
-                corners[k] = corners[k] * shape[axis] + low
-                weights[count + k] = weights[k] * (position - low)
-                weights[k] -= weights[count + k]
-            count *= 2
-        else:
-            most = 0.0
-            for candidate in range(count):
-                votes = 0.0
-                for k in range(count):
-                    votes += weights[k] * (labels[corners[k]] == labels[corners[candidate]])
-                if votes > most:
-                    most = votes
-                    result[i] = labels[corners[candidate]]
-                if most > 0.5:
-                    break
-    return result

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -11,6 +11,8 @@ import xarray as xr
 from warpmix.errors import InputError
 from warpmix.geometry import spatial_dims
 from warpmix.parallel import map_threads, serial_blas
+from warpmix.warp.deformation.interpolation import cubic
+from warpmix.warp.deformation.warps import Warp, Warps
 from warpmix.warp.morphometry.frames import (
     Frame,
     carry_labels,
@@ -21,7 +23,8 @@ from warpmix.warp.morphometry.frames import (
     template_frame,
     transformed,
 )
-from warpmix.warp.morphometry.labels import UNSEEN, fuse
+from warpmix.warp.morphometry.jacobians import log_jacobian
+from warpmix.warp.morphometry.labels import fuse
 
 MOST_REGIONS = 2**12
 
@@ -62,11 +65,6 @@ def measure_specimens(
         images = None if images is None else images_of(result, images)
         measured = measured.merge(_regions(result, frames, regions, images))
     return measured.assign_attrs(notes=_notes(measured))
-
-
-def regions_in(frame: Frame, regions: np.ndarray) -> np.ndarray:
-    """The template's `regions` in the original pixels of `frame`; 0 beyond the template."""
-    return carry_labels(regions, frame.geometry.shape, frame.to_template).clip(0)
 
 
 def _landmarks(
@@ -150,18 +148,14 @@ def _regions(
     )
     ranks = np.searchsorted(numbers, fusion.labels).astype(np.int32)
 
-    def measure(index: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        frame = frames[index]
-        own = regions_in(frame, ranks)
-        area = np.bincount(own.ravel(), minlength=len(numbers)) * frame.pixel_size.prod()
-        rim = [own.take([0, -1], axis).ravel() for axis in range(own.ndim)]
-        is_cut = (np.bincount(np.concatenate(rim), minlength=len(numbers)) > 0) | (area == 0)
-        means = np.empty(0) if images is None else _means(images[index].values, own, frame, len(numbers))
-        return area[1:], is_cut[1:], means[1:]
+    warps = Warps.from_dataset(result)
 
-    areas, are_cut, means = map(
-        np.array, zip(*map_threads(measure, range(result.sizes["image"]), doing="measuring"), strict=True)
-    )
+    def measure(index: int) -> _Sums:
+        image = None if images is None else images[index].values
+        return _integrate(ranks, len(numbers) - 1, warps[index], frames[index], image)
+
+    each = map_threads(measure, range(len(warps)), doing="measuring")
+    areas, are_cut, means = map(np.array, zip(*each, strict=True))
     extent, power = ("area", "²") if len(dims) == 2 else ("volume", "³")
     by_region = ("image", "region")
     variables: dict[str, Any] = {
@@ -171,7 +165,7 @@ def _regions(
             areas,
             {"long_name": f"{extent} of the region", "units": image_units(result) + power},
         ),
-        "reaches_edge": (by_region, are_cut, {"long_name": "whether the image's edge may cut the region"}),
+        "is_cut": (by_region, are_cut, {"long_name": "whether the region goes on beyond the image"}),
     }
     coords = {"region": numbers[1:]}
     if len(drawings) > 1:
@@ -183,23 +177,39 @@ def _regions(
     return xr.Dataset(variables, coords)
 
 
-def _means(image: np.ndarray, regions: np.ndarray, frame: Frame, count: int) -> np.ndarray:
-    """(region[, channel]), over the image's own pixels on the common grid, so that no warp blurs them."""
-    grid = image.shape[: regions.ndim]
-    on_grid = carry_labels(regions, grid, partial(transformed, frame.geometry.to_original)).ravel()
-    means = []
-    for channel in image.reshape(len(on_grid), -1).T:
-        known = np.isfinite(channel) & (on_grid != UNSEEN)
+class _Sums(NamedTuple):
+    """Of each region in one image."""
+
+    extent: np.ndarray
+    is_cut: np.ndarray
+    mean: np.ndarray
+
+
+def _integrate(ranks: np.ndarray, count: int, warp: Warp, frame: Frame, image: np.ndarray | None) -> _Sums:
+    """Integrals over the image's regions, taken on the template with the Jacobian as the weight.
+
+    A count of the image's own pixels would jump by a whole row or slice at a time.
+    """
+    inside = ranks > 0
+    total = partial(np.bincount, ranks[inside] - 1, minlength=count)
+    positions = np.indices(warp.shape, np.float32) + warp.displacement
+    points = positions[:, inside]
+    seen = frame.covers(transformed(frame.geometry.to_original, points.T))
+    weights = np.exp(log_jacobian(positions)[inside]) * frame.spacing.prod() * seen
+    means = np.empty(0)
+    if image is not None:
+        channels = cubic(np.moveaxis(image.reshape(*warp.source_shape, -1), -1, 0), points)
+        sums = [total(weights * np.nan_to_num(channel)) for channel in channels]
+        known = [total(weights * np.isfinite(channel)) for channel in channels]
         with np.errstate(invalid="ignore"):
-            totals = np.bincount(on_grid[known], channel[known], count)
-            means.append(totals / np.bincount(on_grid[known], minlength=count))
-    return np.transpose(means).reshape(count, *image.shape[regions.ndim :])
+            means = np.divide(sums, known).T.reshape(count, *image.shape[ranks.ndim :])
+    return _Sums(total(weights), total(~seen) > 0, means)
 
 
 def _notes(measured: xr.Dataset) -> str:
     notes = []
     if "in_picture" in measured and (count := int((~measured["in_picture"]).any("landmark").sum())):
         notes.append(f"A landmark falls outside, where its place is a guess, in {count} of the images.")
-    if "reaches_edge" in measured and (count := int(measured["reaches_edge"].any("region").sum())):
-        notes.append(f"A region reaches the edge of {count} of the images; only what is seen is measured.")
+    if "is_cut" in measured and (count := int(measured["is_cut"].any("region").sum())):
+        notes.append(f"A region runs off {count} of the images; only what is seen is measured.")
     return "\n".join(notes)
