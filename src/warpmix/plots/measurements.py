@@ -14,8 +14,8 @@ from warpmix.palette import class_colours
 from warpmix.plots.images import MOSAIC_PIXELS, OVER_IMAGE, plot_image
 from warpmix.plots.pixels import colour_labels, thin
 from warpmix.plots.style import INK, literal
+from warpmix.settings.measurements import LEVEL
 
-LEVEL = 0.05
 MOST_NAMED_LANDMARKS = 30
 MOST_NAMED_GROUPS = 12
 _MARKERS = "os^Dv<>P"

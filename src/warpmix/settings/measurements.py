@@ -8,6 +8,8 @@ from pydantic import Field, field_validator, model_validator
 from warpmix.settings.base import Section
 from warpmix.settings.paths import Source
 
+LEVEL = 0.05
+"""A p this small or smaller is a finding."""
 N_PERMUTATIONS = 2000
 """A p of 0.05 is then known to within 0.005, its standard error."""
 _NEED_ONE_TEMPLATE = ("atlas", "compare_by", "landmarks", "regions")

@@ -13,6 +13,7 @@ from warpmix.errors import InputError
 from warpmix.geometry import spacing_of, spatial_dims
 from warpmix.lazy import lazy_variable
 from warpmix.parallel import map_threads, serial_blas
+from warpmix.settings.measurements import LEVEL
 from warpmix.warp.deformation.interpolation import cubic
 from warpmix.warp.deformation.warps import Warp, Warps
 from warpmix.warp.layout import matched_channel
@@ -22,7 +23,6 @@ from warpmix.warp.morphometry.jacobians import local_size
 from warpmix.warp.morphometry.permutation import Design, permutation_test, pixel_blocks
 from warpmix.warp.morphometry.specimen import Outline
 
-LEVEL = 0.05
 MOST_TESTS = {2: 2**16, 3: 2**20}
 """In a picture and in a volume. Warps resolve nothing finer, and means over blocks have less noise."""
 MOST_VALUES = 2**26
