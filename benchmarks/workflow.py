@@ -23,6 +23,7 @@ from skimage.transform import resize
 from timing import print_table
 
 Row = tuple[str, float, str]
+KINDS = ["images", "cube"]
 
 
 def warpmix(folder: Path, *arguments: object) -> tuple[float, str]:
@@ -89,11 +90,11 @@ def examples(folder: Path) -> Iterator[Row]:
 
 
 def compiling(folder: Path) -> Iterator[Row]:
-    code = "from warpmix.pipeline import lifecycle; lifecycle.compile_kernels(lifecycle.BRANCHES.values())"
+    code = f"from warpmix.pipeline.preparation import compile_kernels; compile_kernels({KINDS})"
     start = time.perf_counter()
     environment = os.environ | {"NUMBA_CACHE_DIR": str(folder)}
     subprocess.run([sys.executable, "-c", code], env=environment, check=True, capture_output=True)
-    yield "Compiling every kernel", time.perf_counter() - start, ""
+    yield "Compiling the kernels for pictures and cubes", time.perf_counter() - start, ""
 
 
 def cores(folder: Path) -> Iterator[Row]:
@@ -143,7 +144,7 @@ def rows(names: list[str]) -> Iterator[Row]:
 
 
 if __name__ == "__main__":
-    from warpmix.pipeline.lifecycle import BRANCHES, compile_kernels
+    from warpmix.pipeline.preparation import compile_kernels
 
-    compile_kernels(BRANCHES.values())
+    compile_kernels(KINDS)
     print_table(["Task", "Wall s", "Peak MB (job)"], rows(sys.argv[1:]))
