@@ -3,5 +3,7 @@ from warpmix.pipeline.job import Job
 
 
 def run(job: Job) -> None:
-    parts = job.read_all("parts")
-    job.write(gather(parts) if len(parts) > 1 else parts[0])
+    if len(job.input["parts"]) == 1:
+        job.copy(job.input["parts"][0])
+    else:
+        job.write(gather(job.read_all("parts")))

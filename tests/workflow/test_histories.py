@@ -5,6 +5,7 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -21,6 +22,7 @@ from PIL import Image
 SNAKEFILE = Path(__file__).parents[2] / "Snakefile"
 N_HISTORIES = int(os.environ.get("WARPMIX_HISTORIES", 1))
 N_RUNS = 3 if N_HISTORIES == 1 else 6
+STARTED = re.compile(r"^localrule | \.\.\.$", re.MULTILINE)
 SETTINGS = {
     "images": {"n_clusters": 2, "matching": {"stiffness": 100}, "classes_per_job": 1, "per_class": 3},
     "cube": {"n_classes": 2, "reduction": {"kind": "pca"}, "seed": 1, "preprocessing": [{"drop": [0, 2]}]},
@@ -109,7 +111,12 @@ class History:
         usual = dict(self.settings)
         self.change_a_setting()
         with self.start(start_new_session=True) as trial:
-            time.sleep(self.random.uniform(1, 3))
+            n_jobs, delay = self.random.randint(1, 4), self.random.uniform(0, 0.3)
+            while (
+                trial.poll() is None and len(STARTED.findall((self.folder / "output").read_text())) < n_jobs
+            ):
+                time.sleep(0.02)
+            time.sleep(delay)
             if trial.poll() is None:
                 self.random.choice([os.kill, os.killpg])(trial.pid, signal.SIGKILL)
         self.settings = usual

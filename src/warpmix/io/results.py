@@ -1,6 +1,7 @@
 """Result files: NetCDF that explains itself, written whole or not at all."""
 
 import json
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,6 +43,14 @@ def write_result(result: xr.Dataset, path: str | Path, settings: Mapping[str, An
                 _append_by_blocks(scratch, str(name), result[name].variable)
         except RuntimeError as error:  # All that netCDF4 says of a full disk is "HDF error".
             raise OSError(f"{Path(path).name} could not be written ({error}); is the disk full?") from error
+
+
+def copy_result(source: str | Path, path: str | Path, **attrs: str) -> None:
+    """Copy a stage's result with these attributes changed: far quicker than to read and write it."""
+    with atomic(path) as scratch:
+        shutil.copyfile(source, scratch)
+        with netCDF4.Dataset(scratch, "a") as file:
+            file.setncatts(attrs)
 
 
 def open_result(path: str | Path) -> xr.Dataset:

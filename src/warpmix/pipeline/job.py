@@ -15,7 +15,7 @@ from typing import Any
 import xarray as xr
 
 from warpmix.errors import PREFIX, InputError
-from warpmix.io.results import open_result, write_result
+from warpmix.io.results import copy_result, open_result, write_result
 from warpmix.parallel import thread_count
 from warpmix.pipeline.records.ledger import Ledger, Record
 from warpmix.pipeline.records.origins import remember_origin
@@ -80,6 +80,10 @@ class Job:
         """Store an output, with its key and the settings of this stage and of those that it read."""
         settings = self._earlier_settings | self.settings
         write_result(result.assign_attrs(key=self._key), getattr(self.output, output), settings)
+
+    def copy(self, file: str) -> None:
+        """Store an input, as it is, as the result."""
+        copy_result(file, self.output.result, key=self._key)
 
     def close(self) -> None:
         for result in self._opened:
