@@ -1,4 +1,4 @@
-"""What each part of the default classifier contributes, and the speed of clustering and classification.
+"""What each part of the default classifier contributes, its calibration, and its speed and that of k-means.
 
 python benchmarks/classification.py
 """
@@ -58,15 +58,19 @@ def splits(images: np.ndarray, classes: np.ndarray, per_class: int, count: int) 
         yield [(images[part], classes[part]) for part in draw_split(classes.astype(str), split, settings, 1)]
 
 
-def contributions() -> None:
+def tasks() -> dict[str, tuple]:
+    """The images, their classes, the training images a class, and the number of splits."""
     small = load_digits()
-    tasks = {
+    return {
         "MNIST, 20": (*example("digits"), 20, 4),
         "8×8 digits, 5": (small.images, small.target, 5, 4),
         "Faces, 2": (*example("faces"), 2, 8),
         "Textures, 5": (*textures(), 5, 4),
     }
-    drawn = [list(splits(thumbnails(images), *rest)) for images, *rest in tasks.values()]
+
+
+def contributions() -> None:
+    drawn = [list(splits(thumbnails(images), *rest)) for images, *rest in tasks().values()]
 
     def errors(train: Callable) -> Iterator[str]:
         for task in drawn:
@@ -74,7 +78,26 @@ def contributions() -> None:
             yield f"{100 * np.mean(wrong):.1f}"
 
     rows = ([name, *errors(train)] for name, train in TRAINERS.items())
-    print_table(["% wrong, with this many images a class", *tasks], rows)
+    print_table(["% wrong, with this many images a class", *tasks()], rows)
+
+
+def confidences() -> Iterator[list]:
+    """ECE is the mean gap between confidence and accuracy, over ten bins of confidence."""
+    rng = np.random.default_rng(0)
+    for name, (images, classes, per_class, n_splits) in tasks().items():
+        results = []
+        for known, (test, truth) in splits(images, classes, per_class, n_splits):
+            classifier = WarpClassifier().fit(*known)
+            probabilities = classifier.predict_proba(test)
+            noise = rng.uniform(images.min(), images.max(), test.shape)
+            is_right = probabilities.argmax(axis=1) == truth
+            results.append([probabilities.max(axis=1), is_right, *map(classifier.is_unknown, (test, noise))])
+        confidence, is_right, is_unknown, is_noise_unknown = np.hstack(results)
+        confidence = confidence[is_unknown == 0]
+        is_right = is_right[is_unknown == 0]
+        gaps = np.bincount(np.minimum(10 * confidence, 9).astype(int), confidence - is_right)
+        shares = [confidence.mean(), is_right.mean(), np.abs(gaps).sum() / len(confidence), is_unknown.mean()]
+        yield [name, *(f"{100 * share:.1f}" for share in (*shares, is_noise_unknown.mean()))]
 
 
 def classification_speed() -> Iterator[list]:
@@ -111,5 +134,6 @@ def clustering_speed() -> Iterator[list]:
 if __name__ == "__main__":
     warm_up()
     contributions()
+    print_table(["%", "Confidence", "Right", "ECE", "Given no class", "Noise given no class"], confidences())
     print_table(["Trained on", "Training, s", "Images a second", "% wrong"], classification_speed())
     print_table(["3 clusters of", "Seconds", "ARI", "ARI of k-means on the pixels"], clustering_speed())

@@ -19,7 +19,7 @@ from warpmix.errors import InputError
 from warpmix.parallel import serial_blas
 from warpmix.settings.images import ImageSettings
 from warpmix.warp.layout import checked
-from warpmix.warp.learning.clustering import fit_clusters
+from warpmix.warp.learning.clustering import Clusters, fit_clusters
 from warpmix.warp.learning.evaluation import train_rule
 from warpmix.warp.learning.thumbnails import fill_gaps, thumbnail_shape, thumbnails
 
@@ -91,6 +91,8 @@ class WarpKMeans(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
     >>> WarpKMeans(2).fit(rings + bars).labels_
     array([0, 0, 0, 1, 1])
     """
+
+    clusters_: Clusters
 
     def __init__(
         self,

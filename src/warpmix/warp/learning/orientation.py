@@ -83,13 +83,15 @@ class Orientation:
 
 def classmates_lie_anyhow(images: np.ndarray, classes: np.ndarray, limits: PoseLimits, seed: int) -> bool:
     """Whether many pairs of thumbnails of one class fit clearly better when one is turned or mirrored."""
-    pairs = classmate_pairs(classes, np.random.default_rng(seed))[:PROBES] if limits.search else []
+    pairs = classmate_pairs(classes, np.random.default_rng(seed))[:PROBES]
+    if not limits.search or not len(pairs):
+        return False
 
     def is_turned(pair: np.ndarray) -> bool:
         first, second = (Specimen.of(image, 1.0) for image in images[pair, 0])
         return Search(first, second, limits, lost=0).rivals.z_turned > CLEAR
 
-    return len(pairs) > 0 and sum(map_threads(is_turned, pairs)) >= TURNED_SHARE * len(pairs)
+    return sum(map_threads(is_turned, pairs)) >= TURNED_SHARE * len(pairs)
 
 
 def _laid_alike(references: list[Reference]) -> list[Group]:

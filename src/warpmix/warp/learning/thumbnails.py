@@ -74,7 +74,7 @@ def in_batches(function: Callable[[np.ndarray], np.ndarray], images: np.ndarray)
 def _filtered(images: np.ndarray, filters: list[np.ndarray]) -> np.ndarray:
     known = ~np.isnan(images)
     if known.all():  # About a corner's value, so that a constant image stays exactly constant.
-        corner = images[(..., *[slice(1)] * len(filters))]
+        corner = images[(slice(None),) * 2 + (slice(1),) * len(filters)]
         return along_axes(images - corner, filters) + corner
     cover = along_axes(known.astype(np.float32), filters)
     return along_axes(np.where(known, images, 0), filters) / np.where(cover > 0.01, cover, np.nan)

@@ -15,6 +15,7 @@ from warpmix.warp.deformation.interpolation import corner_offset, corner_share, 
 from warpmix.warp.pose.thumbnails import SIDES, unit_nodes
 
 DAMPING = 0.01
+"""Of the fit's curvature under a shift. It keeps a disc from turning on noise."""
 LONGEST_STEP = 2.0
 """In pixels of the level, beyond which the features are not linear."""
 SETTLED = 0.03
@@ -41,7 +42,7 @@ def ball_of(ndim: int, level: int) -> Ball:
 
 
 @kernel
-def _dot(first: np.ndarray, second: np.ndarray) -> float:
+def _dot(first: np.ndarray, second: np.ndarray) -> np.float32:
     total = np.float32(0)
     for i in range(len(first)):
         total += first[i] * second[i]

@@ -9,13 +9,13 @@ from warpmix.settings.pose import PoseLimits
 from warpmix.warp.pose.features import Specimen, features_of
 from warpmix.warp.pose.search import LOST, SIZE_STEP, Search
 from warpmix.warp.pose.shifts import best_shifts
-from warpmix.warp.pose.similarity import homogeneous, size_of
+from warpmix.warp.pose.similarity import homogeneous, size_of, turns_within
 from warpmix.warp.pose.thumbnails import SIDES, cut
-from warpmix.warp.pose.turns import turns_within
 
 ZOOMS = SIZE_STEP ** np.arange(3, 8)
 """How many times wider than the part the whole may be: from 1.7, where the plain search ends, to 3.6."""
 TURNS = 24
+"""Under which all shifts are tried: a part of 10 pixels' radius is then at most 1.3 pixels off."""
 FOUND = 1.5 * LOST
 """The least score of a window. It is the best of so many that chance reaches higher than for a frame."""
 
@@ -41,7 +41,7 @@ def windows_like(
         poses, scores = best_shifts(whole, part, homogeneous(zoom * np.eye(ndim)) @ turns, level)
         placement = whole.to_space @ np.linalg.inv(poses[scores.argmax()])
         reach = float(size_of(placement[:-1, :-1]))
-        thumbnail = cut(image, np.ones(ndim) * spacing, placement[:-1, -1], reach)
+        thumbnail = cut(image, np.full(ndim, spacing, float), placement[:-1, -1], reach)
         window = Specimen(features_of(thumbnail), thumbnail.to_space)
         score = Search(part, window, limits).climb(np.linalg.solve(window.to_space, placement)[None]).score
         if score > FOUND:

@@ -27,7 +27,7 @@ class Departure(NamedTuple):
             bar = float(np.sqrt(2 * self.variance * np.log(max(odds, 1))))
             if np.sum(z > bar) == found:
                 return bar
-            found = np.sum(z > bar)
+            found = int(np.sum(z > bar))
 
 
 MOVED = Departure(expected=0.1, chances=1, variance=1)

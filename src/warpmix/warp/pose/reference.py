@@ -22,6 +22,7 @@ SUSPECT = 0.15
 DOUBTFUL = 0.5
 """The share that is tried with reversed axes. An image that fits better than most lies as most do."""
 IN_FULL = np.zeros(0)
+"""In place of the usual scores: every specimen is searched in full."""
 LOST = 0.3
 """Lower than for a pair, since a member that is missed on one seed has more chances on the consensus."""
 SEEDS = 3
@@ -40,7 +41,7 @@ class Reference(NamedTuple):
     is_upright: bool
     """False if the set as a whole fits far better when it is turned or mirrored."""
     usual_scores: np.ndarray
-    """The members' upright scores. Empty if every specimen is to be searched in full."""
+    """The members' upright scores, or `IN_FULL`."""
     members: list[Rivals]
     """The poses of the specimens that made it."""
 
@@ -54,10 +55,10 @@ def reference_of(members: list[Specimen], limits: PoseLimits) -> Reference:
         return Reference(members[0], limits, True, IN_FULL, [Search(members[0], members[0], limits).rivals])
     frames = np.array([member.to_space for member in members])
     consensus = Consensus(members, np.linalg.solve(frames, mean_placement(frames)))
-    for round_ in range(2):
+    for is_last in (False, True):
         searches = _searches(consensus, limits, Effort.NONE)
         scores = np.array([search.upright.score for search in searches])
-        if round_ or np.median(scores) > SHARP:
+        if is_last or np.median(scores) > SHARP:
             break
         consensus = Consensus(members, [search.upright.pose for search in searches])
     upright = np.array([search.upright.pose for search in searches])

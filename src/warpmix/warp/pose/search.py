@@ -12,8 +12,7 @@ from warpmix.warp.pose.decision import UPRIGHT, Rivals
 from warpmix.warp.pose.evidence import Fit, Judge
 from warpmix.warp.pose.features import Specimen
 from warpmix.warp.pose.shifts import best_shifts
-from warpmix.warp.pose.similarity import angle_of, homogeneous, size_of
-from warpmix.warp.pose.turns import generators, turns_within
+from warpmix.warp.pose.similarity import angle_of, generators, homogeneous, size_of, turns_within
 
 STARTS = {2: 18, 3: 200}
 """Rotations to start from: none is further than 10° (in a volume, about 30°) from a start."""

@@ -21,7 +21,7 @@ def best_shifts(
     ndim = whole.ndim
     ball = ball_of(ndim, level)
     side = SIDES[ndim][level]
-    size = max(size_of(poses[0, :-1, :-1]), 1)
+    size = max(float(size_of(poses[0, :-1, :-1])), 1.0)
     part_level = int(np.abs(np.log(np.array(SIDES[ndim]) * size / side)).argmin())
     # A frame fills 0.7 of its thumbnail, so this leaves room for half of the part to hang over its edge.
     padded = (max(fft.next_fast_len(round(side * (0.75 + 0.7 / size)), real=True), side),) * ndim

@@ -1,5 +1,7 @@
 """Similarities as homogeneous matrices (d + 1, d + 1), on the axes ([z,] y, x)."""
 
+from functools import lru_cache
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -68,9 +70,11 @@ def limited(pose: np.ndarray, pivot: np.ndarray, limits: PoseLimits) -> np.ndarr
     linear = pose[:-1, :-1]
     turn, mirrored = turn_and_mirror(linear)
     if (angle := angle_of(turn)) > limits.max_angle:
-        from scipy.linalg import expm, logm
+        from scipy.spatial.transform import Rotation
 
-        turn = expm(logm(turn) * limits.max_angle / angle).real
+        in_space = turn if len(turn) == 3 else homogeneous(turn)
+        lesser = Rotation.from_matrix(in_space) ** (limits.max_angle / float(angle))
+        turn = lesser.as_matrix()[: len(turn), : len(turn)]
     turn[:, -1] *= -1 if mirrored else 1
     nearest = turn * np.clip(size_of(linear), 1 / limits.max_scale, limits.max_scale)
     return homogeneous(nearest, pose[:-1, -1] + (linear - nearest) @ pivot)
@@ -105,5 +109,47 @@ def homogeneous(linear: np.ndarray, shift: ArrayLike = 0.0) -> np.ndarray:
 
 def index_to_space(shape: tuple[int, ...], spacing: ArrayLike) -> np.ndarray:
     """From an image's indices to physical positions about the middle of its frame."""
-    steps = np.ones(len(shape)) * spacing
+    steps = np.full(len(shape), spacing, float)
     return homogeneous(np.diag(steps), -steps * (np.array(shape) - 1) / 2)
+
+
+@lru_cache
+def generators(ndim: int, can_turn: bool, can_scale: bool) -> np.ndarray:
+    """The velocities of the shifts, turns and scaling, as homogeneous matrices."""
+    unit = np.eye(ndim + 1)
+    found = [np.outer(unit[axis], unit[-1]) for axis in range(ndim)]
+    if can_turn:
+        found += [np.outer(b, a) - np.outer(a, b) for a, b in combinations(unit[:-1], 2)]
+    if can_scale:
+        found.append(np.diag(1 - unit[-1]))
+    return np.array(found)
+
+
+def rotations(ndim: int, count: int) -> np.ndarray:
+    """`count` rotations, spread evenly, as homogeneous matrices."""
+    if ndim == 2:
+        angles = 2 * np.pi * np.arange(count) / count
+        cosine = np.cos(angles)
+        sine = np.sin(angles)
+        return homogeneous(np.array([[cosine, -sine], [sine, cosine]]).transpose(2, 0, 1))
+    # Unit quaternions on a double spiral, whose two periods (√2, and the root of ψ⁴ = ψ + 4) never meet.
+    steps = np.arange(count) + 0.5
+    first = np.sqrt(steps / count) * np.exp(2j * np.pi * steps / 2**0.5)
+    second = np.sqrt(1 - steps / count) * np.exp(2j * np.pi * steps / 1.5337511687552043)
+    axes = np.stack([first.imag, first.real, second.imag], axis=1)
+    cross = np.cross(np.eye(3), axes[:, None])
+    return homogeneous(np.eye(3) + 2 * second.real[:, None, None] * cross + 2 * cross @ cross)
+
+
+@lru_cache
+def turns_within(ndim: int, count: int, max_angle: float, mirrored: bool) -> np.ndarray:
+    """The identity, the half turns about the axes and `count` even rotations, if within `max_angle`.
+
+    If `mirrored`, x is reversed before each.
+    """
+    flips = [np.diag([*signs, 1.0]) for signs in product((1, -1), repeat=ndim) if np.prod(signs) > 0]
+    turns = np.concatenate([flips, rotations(ndim, count)])
+    turns = turns[np.sort(np.unique(turns.round(6) + 0.0, axis=0, return_index=True)[1])]
+    turns = turns[angle_of(turns[:, :-1, :-1]) <= max_angle]
+    turns[..., -2] *= -1 if mirrored else 1
+    return turns

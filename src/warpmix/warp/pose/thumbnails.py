@@ -1,6 +1,6 @@
 """A small picture of an image's subject, centred and scaled by the moments of its edges."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -35,7 +35,7 @@ class Thumbnail(NamedTuple):
 
 def thumbnail_of(image: np.ndarray, spacing: ArrayLike) -> Thumbnail:
     """The thumbnail of the subject of a grey `image`, or of all of it if it has edges everywhere."""
-    steps = np.ones(image.ndim) * spacing
+    steps = np.full(image.ndim, spacing, float)
     frame = cut(image, steps, np.zeros(image.ndim), (steps * image.shape).max() / 2)
     edges = edge_strength(frame)
     # Edges count by their presence, not their contrast; those under the RMS are taken for noise.
@@ -60,12 +60,13 @@ def cut(image: np.ndarray, steps: np.ndarray, centre: np.ndarray, reach: float) 
     ]
     image = np.asarray(image, np.float32)
     has_data = np.isfinite(image)
-    if has_data.all():
-        cover = along_axes(np.ones((1,) * image.ndim, np.float32), [f.sum(1, keepdims=True) for f in filters])
-    else:
-        cover = along_axes(has_data.astype(np.float32), filters)
     # Less one of its own values, a flat image is exactly 0, where rounding would give it edges.
-    sums = along_axes(np.where(has_data, image - image.flat[has_data.argmax()], 0), filters)
+    if has_data.all():
+        sums = along_axes(image - image.flat[0], filters)
+        cover = reduce(np.multiply.outer, (rows.sum(1) for rows in filters))
+    else:
+        sums = along_axes(np.where(has_data, image - image.flat[has_data.argmax()], 0), filters)
+        cover = along_axes(has_data.astype(np.float32), filters)
     cover[cover < 0.5] = 0
     pixels = np.where(cover > 0, sums / np.maximum(cover, 0.5), 0)
     return Thumbnail(pixels / (np.abs(pixels).max() or 1), cover, centre, reach)
