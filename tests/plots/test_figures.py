@@ -14,6 +14,7 @@ from matplotlib.colors import to_hex
 from PIL import Image
 
 from warpmix.palette import class_colours
+from warpmix.plots.analyses import plot_fractions, plot_quantity
 from warpmix.plots.images import grid_lines, plot_deformed_grid, plot_image, plot_mosaic
 from warpmix.plots.maps import UNCERTAINTIES, MapFrame, plot_label_map, plot_partition, plot_uncertainty
 from warpmix.plots.pages.cubes.evidence import pair_colours
@@ -105,6 +106,14 @@ def test_users_text_is_drawn_as_typed(ax, text):
     assert f">{text.replace('<', '&lt;').replace('>', '&gt;')}</text>" in file.getvalue()
 
 
+def test_names_reach_legends_and_titles_of_maps_as_typed():
+    _, (left, right) = new_figure(1, 2)
+    plot_fractions(left, xr.DataArray([[0.4, 0.6]], dims=("sample", "class")), ["_first", "second"])
+    plot_quantity(right, xr.DataArray(np.eye(3), dims=("y", "x")), "$5")
+    assert [text.get_text().strip() for text in left.get_legend().get_texts()] == ["_first", "second"]
+    assert right.get_title() == r"\$5"
+
+
 def test_long_names_leave_room_for_the_figure(ax, tmp_path):
     names = ["a" * 300 + end for end in "xyz"]
     plot_shares(ax, np.eye(3), names, names)
@@ -183,6 +192,16 @@ def test_a_dead_band_is_a_gap_but_a_band_on_which_classes_agree_is_not(ax):
     plot_spectra(ax, means, spread=0.1 * means)
     assert np.isnan(ax.lines[0].get_ydata()).tolist() == [False, True, False, False]
     assert len(ax.collections[0].get_paths()) == 2
+
+
+def test_a_mass_spectrum_keeps_its_baseline_and_its_narrow_peaks(ax):
+    means = xr.DataArray(np.zeros((2, 50_000)), dims=("class", "band"))
+    means[0, 12_345] = 7
+    plot_spectra(ax, means, spread=0.1 * means)
+    x, y = ax.lines[0].get_data()
+    assert len(x) <= 4000
+    assert np.isfinite(y).all()
+    assert (x[y.argmax()], y.max()) == (pytest.approx(12_345, abs=25), 7)
 
 
 def test_no_data_is_not_drawn_like_any_uncertainty(ax):

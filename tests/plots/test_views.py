@@ -22,6 +22,12 @@ def test_pixels_become_square_and_few():
     np.testing.assert_allclose(picture[0, 2:-2], 10 * np.arange(2, 98) + 4.5, atol=0.01)
 
 
+def test_a_long_thin_image_keeps_enough_rows_to_interpolate():
+    np.testing.assert_allclose(
+        View((8, 900), np.ones(2), 50).picture(np.ones((8, 900))), np.ones((1, 50)), 1e-5
+    )
+
+
 def test_a_picture_through_a_map_is_blank_where_the_image_does_not_reach():
     image = np.random.default_rng(0).random((10, 12, 3), np.float32)
     picture = View((10, 12), np.ones(2), 100).picture(image, lambda points: points + np.array([0, 3]))

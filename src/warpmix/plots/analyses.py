@@ -13,7 +13,7 @@ from warpmix.plots.maps import frame_map
 from warpmix.plots.picture import hide_axes
 from warpmix.plots.pixels import grey_limits, shrink
 from warpmix.plots.spectra import FEW_BANDS, broken_line, label_spectral_axis, pretty_units
-from warpmix.plots.style import ACCENT, GREY, INK, WARM, literal
+from warpmix.plots.style import ACCENT, GREY, INK, WARM, legend_text, literal
 
 # Labels of bands that are closer than this share of the axis would overlap.
 LABEL_WIDTH = 0.075
@@ -67,7 +67,7 @@ def plot_stack(
 def plot_match(ax: Axes, query: xr.Dataset, title: str, is_accepted: np.ndarray) -> None:
     """One spectrum of an identification, under its best matches. Those not accepted are dashed."""
     axis = query["band"].values
-    ax.plot(*broken_line(axis, query["spectrum"].values), color=INK, lw=1.4, label="measured")
+    ax.plot(*broken_line(axis, query["spectrum"].values), color=INK, lw=1.4, label=legend_text("measured"))
     for rank, colour in enumerate((WARM, ACCENT, GREY)[: query.sizes["rank"]]):
         match = query.isel(rank=rank)
         ax.plot(
@@ -76,7 +76,7 @@ def plot_match(ax: Axes, query: xr.Dataset, title: str, is_accepted: np.ndarray)
             lw=0.6 if rank else 0.9,
             alpha=0.6 if rank else 1,
             ls="-" if is_accepted[rank] else "--",
-            label=f"{literal(match['match'].item(), 24)} {match['score'].item():.2f}",
+            label=f"{legend_text(match['match'].item())} {match['score'].item():.2f}",
             zorder=3 - rank,
         )
     ax.set_title(literal(title, 60))
@@ -94,7 +94,7 @@ def plot_quantity(
     extent = (-0.5, width - 0.5, height - 0.5, -0.5)
     image = ax.imshow(small, cmap="viridis", vmin=low, vmax=high, extent=extent, interpolation="none")
     hide_axes(ax)
-    frame_map(ax, values, literal(title, 30))
+    frame_map(ax, values, title, longest=30)
     ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
 
 
@@ -108,7 +108,7 @@ def plot_sizes(ax: Axes, particles: xr.Dataset) -> None:
         if lengths.size:
             longer = counts[::-1].cumsum()[::-1]
             marker = "." if lengths.size < 50 else ""
-            ax.step(lengths, longer, color=colour, marker=marker, label=literal(names[number - 1], 24))
+            ax.step(lengths, longer, color=colour, marker=marker, label=legend_text(names[number - 1]))
     ax.set(xscale="log", yscale="log", ylabel="Particles at least this long")
     ax.set_xlabel(literal(f"Length ({pretty_units(particles['length'])})"))
     for axis in (ax.xaxis, ax.yaxis):
@@ -118,13 +118,15 @@ def plot_sizes(ax: Axes, particles: xr.Dataset) -> None:
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
 
-def plot_fractions(ax: Axes, fractions: xr.DataArray, names: Sequence[str]) -> None:
+def plot_fractions(
+    ax: Axes, fractions: xr.DataArray, names: Sequence[str], colours: Sequence[str] = ()
+) -> None:
     """A bar for each sample of `fractions` (sample, class)."""
     percent = 100 * fractions.values
     rows = np.arange(len(percent))
     starts = percent.cumsum(axis=1) - percent
-    for index, colour in enumerate(class_colours(len(names))):
-        ax.barh(rows, percent[:, index], 0.8, starts[:, index], color=colour, label=literal(names[index], 24))
+    for index, colour in enumerate(colours or class_colours(len(names))):
+        ax.barh(rows, percent[:, index], 0.8, starts[:, index], color=colour, label=legend_text(names[index]))
     ax.set_yticks(rows, [literal(name, 24) for name in fractions["sample"].values])
     ax.set(xlim=(0, 100), ylim=(len(rows) - 0.5, -0.5), xlabel="Share of the labelled pixels (%)")
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1))

@@ -96,11 +96,13 @@ def marked_labels(result: xr.Dataset) -> xr.DataArray:
 
 
 def legend_entries(labels: ArrayLike, names: Sequence[str] = ()) -> dict[str, str]:
-    """The text and colour of each entry in the legend of a map."""
-    values = np.asarray(labels)
-    colours = class_colours(min(max(len(names), int(values.max())), MOST_IN_LEGEND))
-    padded = [*names, *[""] * len(colours)]
-    entries = {legend_label(index + 1, padded[index]): colour for index, colour in enumerate(colours)}
+    """The text and colour of each entry in the legend of a map: the classes that are on it or have a name."""
+    values = np.asarray(labels).astype(int)
+    counts = np.bincount(values[values > 0] - 1, minlength=len(names))
+    padded = [*names, *[""] * len(counts)]
+    shown = [index for index, count in enumerate(counts) if count or padded[index]][:MOST_IN_LEGEND]
+    colours = class_colours(len(counts))
+    entries = {legend_label(index + 1, padded[index]): colours[index] for index in shown}
     return entries | ({FITS_NO_CLASS: UNKNOWN} if values.min() < 0 else {})
 
 
@@ -208,12 +210,12 @@ def _borders(regions: np.ndarray) -> np.ndarray:
     return np.stack([column + 0.5, row - 0.5], axis=-1).reshape(-1, 2, 2)
 
 
-def frame_map(ax: Axes, values: ArrayLike, title: str) -> None:
+def frame_map(ax: Axes, values: ArrayLike, title: str, longest: int = 60) -> None:
     """Give the map its proportions, and a scale bar below it, where it hides no pixel."""
     frame = MapFrame.of(values)
     height, width = np.shape(values)
     ax.set_aspect(width / height / frame.ratio)
-    ax.set_title(literal(title, 60))
+    ax.set_title(literal(title, longest))
     under = ax.transAxes + ScaledTranslation(0, -0.1, ax.figure.dpi_scale_trans)
     ax.plot(
         [0, frame.bar_fraction],

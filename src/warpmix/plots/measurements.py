@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from warpmix.palette import class_colours
 from warpmix.plots.images import MOSAIC_PIXELS, OVER_IMAGE, plot_image
 from warpmix.plots.pixels import colour_labels, thin
-from warpmix.plots.style import INK, literal
+from warpmix.plots.style import INK, legend_text, literal
 from warpmix.settings.measurements import LEVEL
 
 MOST_NAMED_LANDMARKS = 30
@@ -90,7 +90,7 @@ def plot_scores(ax: Axes, x: ArrayLike, y: ArrayLike, comparison: xr.Dataset) ->
     groups = comparison["group"].values
     for number, (group, colour) in enumerate(zip(groups, class_colours(len(groups)), strict=True)):
         members = compared == group
-        label = f" {literal(group, 20)}" if number < MOST_NAMED_GROUPS else None  # A leading _ would hide it.
+        label = legend_text(group, 20) if number < MOST_NAMED_GROUPS else None
         ax.scatter(
             x[members],
             y[members],

@@ -54,11 +54,16 @@ def shrink(image: ArrayLike, longest: int) -> np.ndarray:
     """Means over square blocks, just large enough that no side exceeds `longest`."""
     values = np.asarray(image, dtype=np.float32)
     step = math.ceil(max(values.shape[:2]) / longest)
-    if step == 1:
-        return values
-    if values.ndim == 3:
-        return np.dstack([shrink(channel, longest) for channel in values.transpose(2, 0, 1)])
-    return np.array(Image.fromarray(values).reduce(step))
+    return block_means(values, step, step)
+
+
+def block_means(image: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Of an image (y, x[, channel]), over blocks of this size."""
+    if height == width == 1:
+        return image
+    if image.ndim == 3:
+        return np.dstack([block_means(channel, height, width) for channel in image.transpose(2, 0, 1)])
+    return np.array(Image.fromarray(image.astype(np.float32, copy=False)).reduce((width, height)))
 
 
 def thin(labels: ArrayLike, longest: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Spectra of classes, drawn as spectroscopists draw them."""
 
+import math
 import re
 
 import numpy as np
@@ -14,6 +15,8 @@ from warpmix.plots.style import literal
 WAVENUMBER = re.compile(r"wave ?number|raman|cm\W*(-|−|⁻)\W*(1|¹)|1 ?/ ?cm", re.IGNORECASE)
 FEW_BANDS = 8
 """Fewer are marked by dots."""
+MOST_POINTS = 2000
+"""Of a line in a figure: more than a printed page resolves."""
 ROUNDING = 1e-9
 """Of a mean of equal values, relative to them."""
 
@@ -67,7 +70,9 @@ def plot_spectra(
 
 def _outlines(axis: np.ndarray, mean: np.ndarray, deviation: np.ndarray) -> list[np.ndarray]:
     """A polygon from mean − deviation to mean + deviation, for each stretch that has values."""
-    positions, edges = broken_line(axis, np.stack([mean - deviation, mean + deviation], axis=1))
+    starts = _bin_starts(len(axis))
+    bounds = np.c_[np.fmin.reduceat(mean - deviation, starts), np.fmax.reduceat(mean + deviation, starts)]
+    positions, edges = _with_gaps(axis[starts], bounds)
     known = np.flatnonzero(np.isfinite(edges).all(axis=1))
     runs = np.split(known, np.flatnonzero(np.diff(known) > 1) + 1)
     return [
@@ -76,21 +81,36 @@ def _outlines(axis: np.ndarray, mean: np.ndarray, deviation: np.ndarray) -> list
     ]
 
 
-def dead_bands(means: np.ndarray, spreads: np.ndarray | None) -> np.ndarray:
-    """Which bands of `means` (class, band) have one value at every pixel, as a dead detector element has.
-
-    Without `spreads`, that is judged from the classes' agreeing exactly, so it needs two classes.
-    """
+def constant_bands(means: np.ndarray, spreads: np.ndarray | None) -> np.ndarray:
+    """Which bands of `means` (class, band) have one value at every pixel or, without `spreads`, class."""
     highest = np.fmax.reduce(means)
     variation = highest - np.fmin.reduce(means)
     if spreads is not None:
         variation = variation + np.fmax.reduce(spreads)
-    is_dead = variation <= ROUNDING * np.abs(highest)
-    return is_dead & ~(is_dead | np.isnan(highest)).all()
+    return variation <= ROUNDING * np.abs(highest)
+
+
+def dead_bands(means: np.ndarray, spreads: np.ndarray | None) -> np.ndarray:
+    """The constant bands, unless most are so, as between the peaks of a mass spectrum."""
+    is_constant = constant_bands(means, spreads)
+    return is_constant & (2 * is_constant.sum() < np.isfinite(means).any(axis=0).sum())
 
 
 def broken_line(axis: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A line on a rising axis that does not cross its gaps."""
+    """A line on a rising axis that does not cross its gaps. Of very many bands, it keeps the extremes."""
+    if len(axis) <= MOST_POINTS:
+        return _with_gaps(axis, values)
+    starts = _bin_starts(len(axis))
+    extremes = np.stack([np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)], axis=1)
+    positions, extremes = _with_gaps(axis[starts], extremes)
+    return positions.repeat(2), extremes.reshape(-1, *values.shape[1:])
+
+
+def _bin_starts(n_bands: int) -> np.ndarray:
+    return np.arange(0, n_bands, math.ceil(n_bands / MOST_POINTS))
+
+
+def _with_gaps(axis: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     breaks = np.flatnonzero(gaps(axis)) + 1
     return np.insert(axis.astype(float), breaks, np.nan), np.insert(values, breaks, np.nan, axis=0)
 

@@ -77,6 +77,11 @@ def literal(text: object, longest: int = 40) -> str:
     return line.replace("$", r"\$")
 
 
+def legend_text(text: object, longest: int = 24) -> str:
+    """As `literal`. A legend would leave out a label that begins with an underscore."""
+    return f" {literal(text, longest)}"
+
+
 @cache
 def figure_style() -> matplotlib.RcParams:
     """The settings in our matplotlibrc."""

@@ -19,7 +19,7 @@ from warpmix.plots.maps import MapFrame, marked_labels, plot_label_map
 from warpmix.plots.measurements import LEVEL, peak_of, plot_effect
 from warpmix.plots.pixels import grey_limits, to_unit_range
 from warpmix.plots.spectra import plot_spectra
-from warpmix.plots.style import INK, figure_style
+from warpmix.plots.style import INK, figure_style, literal
 from warpmix.plots.tables import plot_distances
 from warpmix.plots.views import View, shown_channel
 
@@ -100,7 +100,7 @@ def _segmentation(figure: Figure, result: xr.Dataset) -> None:
     has_spectra = "mean_spectrum" in result
     axes = _panels(figure, 1 + has_spectra, 1.2 * MapFrame.of(labels).ratio)
     names = result["class_name"].values.tolist() if "class_name" in result.coords else []
-    k = result.sizes["class"]
+    k = int((np.unique(labels) > 0).sum())
     plot_label_map(axes[0], labels, title=f"{k} class{'es' * (k > 1)}", legend=True, names=names)
     if has_spectra:
         plot_spectra(axes[1], result["mean_spectrum"], result["spread"])
@@ -123,7 +123,8 @@ def _samples(figure: Figure, study: xr.Dataset) -> None:
 
 def _unmixing(figure: Figure, result: xr.Dataset) -> None:
     names = result["component_name"].values.tolist()[: MOST_PANELS - 1]
-    maps, spectra = figure.subfigures(1, 2, width_ratios=(3, 2))
+    halves = figure.add_gridspec(1, 2, width_ratios=(3, 2))
+    maps, spectra = (figure.add_subfigure(halves[index]) for index in range(2))
     columns = 2 if len(names) < 4 else 3
     rows = math.ceil((len(names) + 1) / columns)
     height = np.clip((0.6 * INCHES / columns - 0.6) / MapFrame.of(result["residual"]).ratio, 0.5, 2.5)
@@ -154,7 +155,7 @@ def _template(figure: Figure, result: xr.Dataset) -> None:
 
 
 def _registration(figure: Figure, match: Any) -> None:
-    """The overlay is grey where the two agree."""
+    """The overlay has the fixed image in magenta and the warped one in green."""
     basis = match.warp.basis
     view = View(basis.shape, np.array(basis.spacing), PICTURE_PIXELS)
     own_view = View(match.warp.source_shape, view.spacing, PICTURE_PIXELS)
@@ -169,7 +170,7 @@ def _registration(figure: Figure, match: Any) -> None:
     *axes, last = _panels(figure, len(pictures) + 1, fixed.shape[1] / fixed.shape[0])
     for ax, (title, picture) in zip(axes, pictures.items(), strict=True):
         plot_image(ax, picture, title=title)
-    plot_image(last, np.dstack([fixed, warped, fixed]), limits=(0, 1), title="Fixed magenta, warped green")
+    plot_image(last, np.dstack([fixed, warped, fixed]), limits=(0, 1), title="Overlay: grey where alike")
 
 
 def _comparison(figure: Figure, result: xr.Dataset) -> None:
@@ -181,11 +182,13 @@ def _comparison(figure: Figure, result: xr.Dataset) -> None:
             channel = int(p.min(spatial_dims(p)).fillna(1).values.argmin())
             effect, p = (each[..., channel] for each in (effect, p))
         maps["Intensity"] = (effect, p)
+    groups = result["group"].values if "group" in result.coords else ()
+    direction = f"{literal(groups[1], 14)} − {literal(groups[0], 14)}" if len(groups) == 2 else "Effect"
     axes = _panels(figure, len(maps), 1.2 * result.sizes["x"] / result.sizes["y"])
     for ax, (title, (effect, p)) in zip(axes, maps.items(), strict=True):
         plane = peak_of(effect.values, p.values)[:-2]
         colours = plot_effect(ax, *(each.values[plane] for each in (result["template"], effect, p)))
-        figure.colorbar(colours, cax=ax.inset_axes((1.03, 0, 0.04, 1)))
+        figure.colorbar(colours, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=direction)
         ax.set_title(title)
     figure.suptitle(f"Outlined where p ≤ {LEVEL}. For any difference at all, p = {result['overall_p']:.2g}.")
 

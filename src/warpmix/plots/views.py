@@ -10,9 +10,11 @@ import numpy as np
 import xarray as xr
 
 from warpmix.geometry import is_rgb, spacing_of, spatial_dims
-from warpmix.plots.pixels import shrink
+from warpmix.plots.pixels import block_means
 from warpmix.warp.deformation.interpolation import cubic
 
+CUBIC_SUPPORT = 4
+"""Cubic interpolation needs this many pixels along each axis."""
 Mapping = Callable[[np.ndarray], np.ndarray]
 """From points (..., d) of a view's grid to the places in an image that they show, as `Warp.positions`."""
 
@@ -66,9 +68,10 @@ class View:
         points = through(points) if through else points
         ndim = len(self.shape)
         if ndim == 2:  # Means over blocks first, or fine detail would alias.
-            room = 3 * self.longest // 2
-            points = (points + 0.5) / math.ceil(max(image.shape[:2]) / room) - 0.5
-            image = shrink(image, room)
+            step = math.ceil(max(image.shape[:2]) / (1.5 * self.longest))
+            steps = [min(step, side // CUBIC_SUPPORT) for side in image.shape[:2]]
+            points = (points + 0.5) / steps - 0.5
+            image = block_means(image, *steps)
         if image.ndim == ndim:
             return cubic(image[None], np.moveaxis(points, -1, 0), np.nan)[0]
         return np.moveaxis(cubic(np.moveaxis(image, -1, 0), np.moveaxis(points, -1, 0), np.nan), 0, -1)

@@ -5,9 +5,11 @@ import shutil
 from urllib.parse import unquote
 
 import pytest
+import yaml
 from PIL import Image
 
-from warpmix.plots.pages.index import write_index
+from warpmix.digests import WORKFLOW
+from warpmix.plots.pages.index import EXAMPLES, write_index
 
 DECODE_ALL = "Promise.all([...document.images].filter((image) => image.src).map((image) => image.decode()))"
 
@@ -52,6 +54,11 @@ def test_a_page_mailed_alone_has_no_broken_picture_or_dead_link(visit, request, 
     page.evaluate(DECODE_ALL)
     assert not links(page)
     assert page.locator(".when-alone").is_visible()
+
+
+def test_the_index_can_say_what_each_example_is():
+    config = yaml.safe_load((WORKFLOW / "config/config.yaml").read_text())
+    assert {entry.get("images") or entry["cube"] for entry in config["datasets"]} <= EXAMPLES.keys()
 
 
 def test_the_index_explains_its_words_and_the_pages_link_each_other(visit, index, cube_report):

@@ -12,6 +12,7 @@ from PIL import Image, ImageColor
 import warpmix
 from warpmix.palette import UNKNOWN, class_colours
 from warpmix.plots.pages.cubes.preprocessing import describe_step
+from warpmix.plots.pages.cubes.samples import write_samples_report
 from warpmix.settings.preprocessing import Step
 
 COPY_OF_PIXEL = """(picture, [x, y]) => {
@@ -170,6 +171,40 @@ def test_a_sweep_keeps_its_terms_for_statisticians(report_on, visit, stripes):
     page = visit(report_on("swept", {"segmentation": segmentation}))
     assert segmentation.attrs["structure"] not in page.inner_text("main")
     assert page.locator("#statistics img[alt$=criterion]").count() == 1
+
+
+def test_annotated_classes_keep_their_numbers_and_the_rest_is_grey(report_on, visit, stripes):
+    marks = np.zeros((30, 40), int)
+    marks[10:13, 5:8] = 2
+    marks[10:12, 25:28] = 7
+    page = visit(report_on("annotated", {"segmentation": warpmix.segment(stripes[0], annotations=marks)}))
+    page.wait_for_selector(".spectrum")
+    assert "fall into 2 classes" in page.inner_text(".headline")
+    assert "20.2% of all pixels fit no class" in page.inner_text(".headline")
+    assert page.locator("#classes tbody th").all_inner_texts() == ["2", "7"]
+    assert [line.get_attribute("stroke") for line in page.locator(".spectrum").all()] == class_colours(7)[
+        1::5
+    ]
+    assert colour_at(page, 36, 15) == ImageColor.getcolor(UNKNOWN, "RGBA")
+    assert colour_at(page, 26, 11, "#annotations img") == colour_of(7)
+
+
+def test_many_samples_are_shown_side_by_side_with_their_analyses(results_folder, visit, stripes):
+    cube = stripes[0].dropna("band", how="all")
+    samples = warpmix.segment_samples({"<b>x</b>": cube, "left": cube[:, :30]}, 3)
+    unmixing = warpmix.unmix(cube, 2)
+    results = {"study": warpmix.compare_samples(samples), "model": samples[0], "unmixing": unmixing}
+    write_samples_report("study", results, samples, {}, results_folder / "study")
+    page = visit(results_folder / "study")
+    assert page.inner_text(".headline") == "2 samples share 3 classes, of which 1 is missing from some."
+    assert page.locator("#maps h3").all_inner_texts() == ["<b>x</b>", "left"]
+    page.locator("#endmembers svg").first.hover()
+    band = float(page.inner_text("#endmembers .readout b").split()[0])
+    readings = [
+        float(row.rpartition(": ")[2]) for row in page.locator("#endmembers .readout div").all_inner_texts()
+    ]
+    np.testing.assert_allclose(readings, unmixing["endmembers"].sel(band=band), rtol=1e-3)
+    assert page.locator("#spectra .spectrum").count() == 3
 
 
 def test_one_long_line_of_one_band_and_one_class(report_on, visit):

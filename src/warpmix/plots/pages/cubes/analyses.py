@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from warpmix.mixture.describe.editing import class_names
 from warpmix.palette import class_colours
 from warpmix.plots.analyses import plot_match, plot_quantity, plot_sizes, plot_stack
 from warpmix.plots.maps import MapFrame
 from warpmix.plots.pages.cubes.charts import chart_of
+from warpmix.plots.pages.cubes.levels import Classes
 from warpmix.plots.pages.report import Report
 from warpmix.plots.spectra import pretty_units
 from warpmix.plots.style import INK, LETTER_INCHES, PAGE_INCHES, Margins
@@ -33,20 +33,18 @@ def add_analyses(report: Report, results: Mapping[str, xr.Dataset]) -> None:
             report.add(f"cubes/{name}.html", **draw(report, results[name]))
 
 
-def draw_stacked_spectra(report: Report, classes: xr.Dataset) -> None:
-    """The preprocessed spectra of `classes`, stacked and as differences."""
-    spectra = classes["preprocessed_spectrum"].compute()
-    differences = spectra.copy(data=spectra.values - spectra.mean("class").values)
-    names = class_names(classes)[:MOST_STACKED]
-    present = np.where(
-        classes["distinctive_contrast"].values > 0, classes["distinctive_bands"].values, np.nan
-    )
+def draw_stacked_spectra(report: Report, result: xr.Dataset) -> None:
+    """The preprocessed spectra of the first classes, stacked and as differences."""
+    shown, names, colours = Classes.of(result, MOST_STACKED)
+    spectra = result["preprocessed_spectrum"].compute()
+    differences = spectra.copy(data=spectra.values - np.nanmean(spectra.values, axis=0))
+    present = np.where(result["distinctive_contrast"].values > 0, result["distinctive_bands"].values, np.nan)
     size = (PAGE_INCHES, stack_inches(len(names)))
     right_margin = 0.15 + 1.2 * LETTER_INCHES * min(24, max(map(len, names)))
     margins = Margins(left=0.25, right=right_margin, top=0.25, between=0.4)
     with report.figure("stacked_spectra", 1, 2, size=size, margins=margins) as (left, right):
-        plot_stack(left, spectra[: len(names)], [""] * len(names), marked=present)
-        plot_stack(right, differences[: len(names)], names, zero_lines=True)
+        plot_stack(left, spectra[shown], [""] * len(names), colours=colours, marked=present[shown])
+        plot_stack(right, differences[shown], names, colours=colours, zero_lines=True)
         left.set_title("Mean spectra")
         right.set_title("Less the mean of the classes")
 

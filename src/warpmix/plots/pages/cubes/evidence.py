@@ -6,9 +6,19 @@ import numpy as np
 import xarray as xr
 
 from warpmix.palette import class_colours
-from warpmix.plots.maps import SURE, UNCERTAINTIES, plot_label_map, plot_partition, plot_uncertainty
-from warpmix.plots.pages.cubes.small_maps import map_figure
+from warpmix.plots.maps import (
+    SURE,
+    UNCERTAINTIES,
+    MapFrame,
+    overview_picture,
+    plot_label_map,
+    plot_partition,
+    plot_uncertainty,
+)
+from warpmix.plots.pages.cubes.levels import Classes
+from warpmix.plots.pages.cubes.small_maps import SMALL_MAP_PIXELS, map_figure
 from warpmix.plots.pages.report import Report
+from warpmix.plots.pixels import colour_labels, data_uri
 from warpmix.plots.selection import plot_criterion, plot_dimension_jump, plot_slope_fit
 from warpmix.plots.style import PAGE_INCHES
 from warpmix.plots.tables import plot_shares
@@ -24,7 +34,7 @@ def add_uncertainty(report: Report, segmentation: xr.Dataset, labels: xr.DataArr
     with map_figure(report, "uncertainty", labels, list(UNCERTAINTIES)) as ax:
         plot_uncertainty(ax, uncertainty)
     sure = float(np.mean(uncertainty.values[labels.values > 0] <= 1 - SURE))
-    report.add("cubes/uncertainty.html", sure=sure, threshold=SURE, k=segmentation.sizes["class"])
+    report.add("cubes/uncertainty.html", sure=sure, threshold=SURE)
 
 
 def add_reference(report: Report, segmentation: xr.Dataset, labels: xr.DataArray) -> None:
@@ -43,7 +53,7 @@ def add_reference(report: Report, segmentation: xr.Dataset, labels: xr.DataArray
             plot_label_map(left, recoloured, title="Reference")
             plot_shares(right, counts, names.tolist(), range(1, counts.shape[1] + 1))
             right.set(xlabel="Class found", ylabel="Reference label")
-    report.add("cubes/reference.html", k=segmentation.sizes["class"])
+    report.add("cubes/reference.html")
 
 
 def pair_colours(counts: np.ndarray) -> np.ndarray:
@@ -60,10 +70,27 @@ def pair_colours(counts: np.ndarray) -> np.ndarray:
     return np.where(paired, paired, counts.shape[1] + np.cumsum(paired == 0))
 
 
+def add_annotations(report: Report, segmentation: xr.Dataset) -> None:
+    """Where the user's marks lie, so that a shifted or turned picture of them is noticed."""
+    marks = segmentation["annotations"].values
+    rows, columns = np.nonzero(marks)
+    step = math.ceil(max(marks.shape) / SMALL_MAP_PIXELS)
+    small = np.zeros_like(marks[::step, ::step])
+    small[rows // step, columns // step] = marks[rows, columns]
+    picture = overview_picture(segmentation["overview"], SMALL_MAP_PIXELS)
+    picture[small > 0] = colour_labels(small)[small > 0]
+    report.add(
+        "cubes/annotations.html",
+        small={"src": data_uri(picture, exact=True), "frame": MapFrame.of(segmentation["annotations"])},
+        reason=segmentation.attrs["reason"],
+        classes=Classes.of(segmentation),
+        counts=np.bincount(marks[rows, columns] - 1, minlength=segmentation.sizes["class"]).tolist(),
+    )
+
+
 def add_choice(report: Report, model: xr.Dataset) -> None:
-    """Why there are so many classes: in plain words, and in the fold for statisticians."""
+    """Why there are so many classes, in plain words."""
     fitted = int(model["chosen_k"]) if "chosen_k" in model else model.sizes["class"]
-    has_sweep = "criterion" in model
     report.add(
         "cubes/choice.html",
         attrs=model.attrs,
@@ -71,9 +98,14 @@ def add_choice(report: Report, model: xr.Dataset) -> None:
         splits=_splits(model, fitted) if "worth" in model else [],
         colours=class_colours(fitted + SPLITS_BEYOND),
         needed=_place(1),
-        n_fits=int(model["criterion"].count()) if has_sweep else 0,
+        n_fits=int(model["criterion"].count()) if "criterion" in model else 0,
         is_given=isinstance(report.settings.get("n_classes"), int),
     )
+
+
+def add_statistics(report: Report, model: xr.Dataset) -> None:
+    """The model in its own terms, in the fold for statisticians."""
+    has_sweep = "criterion" in model
     if has_sweep:
         _draw_sweep(report, model)
     report.add(

@@ -2,11 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import xarray as xr
 
+from warpmix.mixture.describe.editing import class_names
 from warpmix.palette import class_colours
 
 STATISTICS = (
@@ -20,6 +21,21 @@ STATISTICS = (
     "distinctive_contrast",
 )
 MOST_LEVELS = 40
+
+
+class Classes(NamedTuple):
+    """The classes of a result that have pixels. Annotations keep the user's numbers, and may skip some."""
+
+    indices: np.ndarray
+    names: list[str]
+    colours: list[str]
+
+    @classmethod
+    def of(cls, result: xr.Dataset, most: int | None = None) -> Self:
+        indices = np.flatnonzero(np.atleast_2d(result["pixels"].values).any(axis=0))[:most]
+        names = class_names(result)
+        colours = class_colours(len(names))
+        return cls(indices, [names[index] for index in indices], [colours[index] for index in indices])
 
 
 @dataclass(frozen=True)
@@ -41,7 +57,7 @@ class Level:
         return self.statistics["pixels"] / max(1, self.statistics["pixels"].sum())
 
     def rows(self, decimals: int) -> list[dict[str, Any]]:
-        """The table of its classes. Annotations may leave some numbers unused."""
+        """The table of its classes that have pixels."""
         bands = self.statistics["distinctive_bands"]
         contrast = self.statistics["distinctive_contrast"]
         return [
@@ -54,7 +70,7 @@ class Level:
                 **bands_as_text(bands[index], contrast[index], decimals),
             }
             for index, colour in enumerate(class_colours(self.k))
-            if self.shares[index] or self.names[index]
+            if self.shares[index]
         ]
 
 

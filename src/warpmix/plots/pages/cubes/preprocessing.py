@@ -10,7 +10,7 @@ from warpmix.mixture.preprocess.spectral_axis import bands_in_ranges
 from warpmix.plots.pages.cubes.levels import band_decimals
 from warpmix.plots.pages.html import listing
 from warpmix.plots.pages.report import Report
-from warpmix.plots.spectra import dead_bands, pretty_units
+from warpmix.plots.spectra import constant_bands, pretty_units
 from warpmix.settings.preprocessing import Normalise, Step
 
 MOST_RANGES = 200
@@ -38,7 +38,7 @@ def _dropped_bands(model: xr.Dataset) -> list[dict]:
     causes = {
         "Outside the ranges asked for": ~bands_in_ranges(axis, ranges),
         "Without data": np.isnan(mean).all(axis=0),
-        "Dead: the same at every pixel": dead_bands(mean, model["spread"].values),
+        "Dead: the same at every pixel": constant_bands(mean, model["spread"].values),
         "Copies of other bands, or otherwise unusable": left.copy(),
     }
     dropped = []

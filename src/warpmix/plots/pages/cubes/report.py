@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from warpmix.mixture.describe.editing import class_names
+from warpmix.mixture.describe.agreement import adjusted_rand_index
 from warpmix.mixture.describe.variables import pixel_size
 from warpmix.notes import notes_of
-from warpmix.palette import UNKNOWN, class_colours
+from warpmix.palette import UNKNOWN
 from warpmix.plots.maps import (
     FITS_NO_CLASS,
     draw_legend,
@@ -20,8 +20,14 @@ from warpmix.plots.maps import (
     plot_label_map,
 )
 from warpmix.plots.pages.cubes.analyses import add_analyses, draw_stacked_spectra
-from warpmix.plots.pages.cubes.evidence import add_choice, add_reference, add_uncertainty
-from warpmix.plots.pages.cubes.levels import Level, band_decimals, levels_of
+from warpmix.plots.pages.cubes.evidence import (
+    add_annotations,
+    add_choice,
+    add_reference,
+    add_statistics,
+    add_uncertainty,
+)
+from warpmix.plots.pages.cubes.levels import Classes, Level, band_decimals, levels_of
 from warpmix.plots.pages.cubes.preprocessing import add_preprocessing
 from warpmix.plots.pages.cubes.small_maps import map_figure, small_map
 from warpmix.plots.pages.cubes.viewer import viewer_content
@@ -56,12 +62,16 @@ def write_cube_report(
     own_map = small_map(segmentation)
     report.files = dict(FILES)
     report.facts = _facts(segmentation, labels)
-    report.scores["Classes"] = segmentation.sizes["class"]
+    report.scores["Classes"] = len(Classes.of(segmentation).names)
     if own_map["unknown"]:
-        report.findings.append(f"{percent(own_map['unknown'])} of the pixels fit no class.")
+        report.findings.append(f"{percent(own_map['unknown'])} of all pixels fit no class.")
 
     _draw_answer(report, segmentation, labels)
-    add_choice(report, segmentation)
+    if "annotations" in segmentation:
+        add_annotations(report, segmentation)
+    else:
+        add_choice(report, segmentation)
+    add_statistics(report, segmentation)
     add_uncertainty(report, segmentation, labels)
     if "reference" in segmentation:
         add_reference(report, segmentation, labels)
@@ -94,7 +104,8 @@ def write_cube_report(
 
 
 def _headline(level: Level, segmentation: xr.Dataset, settings: Mapping[str, Any]) -> str:
-    whole = count(int(level.statistics["pixels"].sum()), "pixel")
+    is_all = "unknown" not in segmentation or not segmentation["unknown"].values.any()
+    whole = count(int(level.statistics["pixels"].sum()), "pixel" if is_all else "classified pixel")
     asked = settings.get("n_classes")
     how = ", as asked" if asked == level.k == np.count_nonzero(level.shares) else ""
     if isinstance(asked, Mapping) and level.is_chosen and 1 < level.k == asked["max"]:
@@ -109,6 +120,11 @@ def _headline(level: Level, segmentation: xr.Dataset, settings: Mapping[str, Any
         sentence = f"The {whole} fall into {count(len(shares), 'class')}{how}, {sizes}"
     if level.is_chosen and "error" in segmentation:
         sentence += f"; {percent(float(segmentation['error']))} of those in the reference are misclassified"
+    elif "reference" in segmentation:
+        ari = adjusted_rand_index(level.labels.values, segmentation["reference"].values)
+        sentence += (
+            f"; its ARI against the reference is {ari:.2f}, and the result's {segmentation['ari']:.2f}"
+        )
     return sentence + "."
 
 
@@ -145,12 +161,10 @@ def _add_applied(report: Report, applied: Mapping[str, xr.Dataset], segmentation
     if (share := maps[most_foreign]["unknown"]) >= 0.01:
         report.findings.append(f"In the cube {most_foreign}, {percent(share)} of the pixels fit no class.")
     report.files["applied/"] = "The map and the areas of each of the other cubes"
-    names = class_names(segmentation)
     report.add(
         "cubes/applied.html",
         maps=dict(list(maps.items())[:MOST_APPLIED]),
         total=len(maps),
-        names=names,
-        colours=class_colours(len(names)),
+        classes=Classes.of(segmentation),
         unknown_colour=UNKNOWN,
     )

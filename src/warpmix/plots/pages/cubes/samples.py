@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from warpmix.mixture.describe.editing import class_names
 from warpmix.notes import notes_of
 from warpmix.palette import UNKNOWN, class_colours
 from warpmix.plots.analyses import plot_fractions, plot_stack
 from warpmix.plots.pages.cubes.analyses import MOST_STACKED, add_analyses, draw_stacked_spectra, stack_inches
 from warpmix.plots.pages.cubes.charts import chart_of
-from warpmix.plots.pages.cubes.evidence import add_choice
-from warpmix.plots.pages.cubes.levels import band_decimals, bands_as_text
+from warpmix.plots.pages.cubes.evidence import add_choice, add_statistics
+from warpmix.plots.pages.cubes.levels import Classes, band_decimals, bands_as_text
 from warpmix.plots.pages.cubes.preprocessing import add_preprocessing
 from warpmix.plots.pages.cubes.small_maps import small_map
 from warpmix.plots.pages.html import count, percent
@@ -31,18 +30,20 @@ def write_samples_report(
 ) -> None:
     """From `results` (`study`, `model`, and any `unmixing` and `identification`) and each sample's map."""
     report = Report(name, "cube", settings, folder)
-    study = results["study"].compute()
-    names = class_names(study)
+    shown, names, colours = Classes.of(results["study"])
+    study = results["study"].isel({"class": shown}).compute()
     samples = [_sample(study.isel(sample=i), each) for i, each in enumerate(segmentations)]
     presence = (study["pixels"].values > 0).sum(axis=0)
 
     height = 0.8 + max(0.2 * len(samples), 0.17 * len(names))
     with report.figure("sample_fractions", size=(6.4, height)) as ax:
-        plot_fractions(ax, study["fraction"], names)
-    shown = slice(MOST_STACKED)
-    with report.figure("sample_spectra", size=(6.4, stack_inches(len(names[shown])))) as ax:
-        members = study["sample_spectrum"].values[:, shown].swapaxes(0, 1)
-        plot_stack(ax, study["preprocessed_spectrum"][shown], names[shown], members=members)
+        plot_fractions(ax, study["fraction"], names, colours)
+    first = slice(MOST_STACKED)
+    with report.figure("sample_spectra", size=(6.4, stack_inches(len(names[first])))) as ax:
+        members = study["sample_spectrum"].values[:, first].swapaxes(0, 1)
+        plot_stack(
+            ax, study["preprocessed_spectrum"][first], names[first], colours=colours[first], members=members
+        )
 
     report.scores["Classes"] = len(names)
     report.facts = {
@@ -60,11 +61,13 @@ def write_samples_report(
         "exports/sample_classes.csv": "The same with pixels and areas, a row for each sample and class",
         "exports/sample_spectra.csv": "Each class's mean spectrum in each sample",
         "samples/": "Each sample's maps, areas and spectra",
+        "exports/class_spectra_preprocessed.csv": "Each class's mean spectrum over all samples",
+        "exports/class_bands.csv": "The bands that each class has or lacks",
     }
-    report.files["exports/class_spectra_preprocessed.csv"] = "Each class's mean spectrum over all samples"
-    report.files["exports/class_bands.csv"] = "The bands that each class has or lacks"
-    draw_stacked_spectra(report, study)
-    add_choice(report, results["model"])
+    draw_stacked_spectra(report, results["study"])
+    if results["model"].attrs["criterion_name"] != "annotations":
+        add_choice(report, results["model"])
+    add_statistics(report, results["model"])
     add_analyses(report, results)
     add_preprocessing(report, results["model"])
     report.write(
@@ -76,7 +79,7 @@ def write_samples_report(
         classes=[_class(study.isel({"class": index}), names[index]) for index in range(len(names))],
         has_unknown=bool(study["unknown_fraction"].any()),
         band_units=pretty_units(study["preprocessed_band"]),
-        chart=chart_of(study["preprocessed_spectrum"], names, class_colours(len(names))),
+        chart=chart_of(study["preprocessed_spectrum"], names, colours),
         unknown_colour=UNKNOWN,
         more_tables=_more_tables(study, names),
     )
@@ -97,6 +100,7 @@ def _class(column: xr.Dataset, name: str) -> dict[str, Any]:
     contrast = column["distinctive_contrast"].values
     return {
         "name": name,
+        "number": int(column["class"]),
         "is_named": bool(column["class_name"].item()),
         "colour": class_colours(int(column["class"]))[-1],
         "n_samples": np.count_nonzero(column["pixels"]),

@@ -53,6 +53,7 @@ def _level(level: Level) -> dict[str, Any]:
         "k": level.k,
         "isChosen": level.is_chosen,
         "names": level.names,
+        "present": np.flatnonzero(level.shares).tolist(),
         "marks": [row[has].tolist() for row, has in zip(bands, present, strict=True)],
     }
 

@@ -3,7 +3,7 @@
 const MARGIN = { top: 14, bottom: 42, right: 14 };
 const LETTER = 7.2; // The width of a figure, in pixels.
 const LEAST_DRAG = 6;
-const MOST_READINGS = 14;
+const MOST_READINGS = 18;
 
 // The index of the value nearest `target`.
 function nearest(values, target) {
@@ -34,7 +34,7 @@ function makeAxis([low, high], from, to, pixelsPerTick) {
 }
 
 // `axis` has `band`, `gaps`, `falling`, `decimals`, `units` and the labels. Each of `curves` has `mean`,
-// `spread`, `marks`, `name` and `colour`. `range` is null, or the part of the axis to show.
+// `marks`, `name` and `colour`, and if it can be `lit`, `label` and `spread`. `range` is null, or the part to show.
 class Chart {
   constructor(svg, readout, onZoom) {
     Object.assign(this, { svg, readout, onZoom, dragFrom: null, hasDragged: false });
@@ -67,7 +67,7 @@ class Chart {
 
     this.svg.replaceChildren();
     this.drawAxes([low, high], extent(extents.flatMap((ends, i) => ends.map((end) => end + offsets[i]))), layout);
-    const order = curves.map((_, i) => i).sort((a, b) => (a + 1 === lit) - (b + 1 === lit));
+    const order = curves.map((_, i) => i).sort((a, b) => (curves[a].label === lit) - (curves[b].label === lit));
     for (const i of order) this.drawCurve(i, layout === "stacked");
     this.cursor = this.add("rect", { class: "cursor", y: MARGIN.top, height: this.bottom - MARGIN.top, width: 0 });
     this.follow(this.pointerX ?? null);
@@ -98,9 +98,9 @@ class Chart {
   }
 
   drawCurve(i, isStacked) {
-    const { colour, spread, marks, name } = this.curves[i];
+    const { colour, spread, marks, name, label } = this.curves[i];
     const curve = this.heights[i];
-    const isLit = this.lit === i + 1;
+    const isLit = this.lit === label;
     const add = (tag, attributes, text) => this.add(tag, attributes, text, this.plot);
     const points = (run, sign) =>
       run.map((band) => `${this.xs[band].toFixed(1)},${this.y.place(curve[band] + (sign && sign * spread[band])).toFixed(1)}`);
@@ -140,7 +140,7 @@ class Chart {
     const band = nearest(this.xs, x);
     const heights = this.heights.map((curve) => this.y.place(curve[band]));
     const i = nearest(heights, y);
-    return Math.abs(heights[i] - y) < 20 ? i + 1 : 0;
+    return Math.abs(heights[i] - y) < 20 ? this.curves[i].label : 0;
   }
 
   // Show the values at the band under the pointer, or the stretch that is being dragged over.
@@ -158,8 +158,8 @@ class Chart {
     const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
     const position = `${this.axis.band[band].toFixed(this.axis.decimals)} ${this.axis.units}`;
     this.readout.replaceChildren(make("b", { textContent: position }));
-    this.curves.forEach(({ name, colour }, i) => {
-      if (this.curves.length > MOST_READINGS && this.lit !== i + 1) return;
+    this.curves.forEach(({ name, colour, label }, i) => {
+      if (i >= MOST_READINGS && this.lit !== label) return;
       const value = this.values[i][band];
       const row = make("div", { textContent: `${name}: ${Number.isNaN(value) ? "no data" : Number(value.toPrecision(4))}` });
       row.prepend(make("span", { className: "swatch", style: `background: ${colour}` }));

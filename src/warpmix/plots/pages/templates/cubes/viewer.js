@@ -21,8 +21,9 @@ let pointed = 0;
 let pinned = 0;
 const lit = () => pointed || pinned;
 const { chart, draw: drawSpectra } = await explore(element("spectra"), data.spectra, (rowOf) => ({
-  curves: level.names.map((name, i) => ({
-    name: name || `Class ${i + 1}`,
+  curves: level.present.map((i) => ({
+    label: i + 1,
+    name: level.names[i] || `Class ${i + 1}`,
     colour: data.colours[i],
     marks: level.marks[i],
     mean: rowOf(level.firstRow + i),
