@@ -43,6 +43,13 @@ datasets:
     reference: example:indian_pines
     method: paper
 
+  - name: sections          # A simulated study: four samples with one set of classes
+    cube: example:sections
+    library: example:substances
+    unmixing: true
+    particles: true
+    band_images: {ester: [1690, 1780]}
+
   - &varnish_64             # The slides' experiment, on a simulated cross-section
     name: varnish_64
     cube: example:varnish_64

@@ -59,5 +59,3 @@ def wanted_of_samples(dataset):
     """What is built although the page does not need it."""
     for other in dataset.other_cubes():
         yield made_by("apply_model", name=dataset.name, other=other)
-    for sample in SAMPLES[dataset.name] if dataset.band_images else ():
-        yield made_by("integrate_sample_bands", name=dataset.name, sample=sample)

@@ -83,6 +83,7 @@ rule report_samples:
             study=made_by("summarise_samples"),
             model=made_by("describe_pool"),
             segmentations=each_sample("label_sample"),
+            band_images=each_sample("integrate_sample_bands", "band_images"),
             unmixing=when("unmixing", made_by("unmix_pool")),
             identification=when("library", made_by("identify_spectra")),
         ),

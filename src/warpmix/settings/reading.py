@@ -50,3 +50,5 @@ class CubeReading(Section):
     """The units of the values, such as `absorbance` or `"%T"`, in place of the file's."""
     pixel_size: PixelSize | None = None
     """In place of the file's, and of any georeferencing: `5.5 um`, or `4 x 2 mm` for y and x."""
+    bin_pixels: PositiveInt = 1
+    """Average blocks of this many pixels a side. Masks and other maps then have the binned size."""

@@ -22,6 +22,7 @@ from warpmix.io.read.spectral_maps.axes import (
     stated_band,
     stated_pixels,
 )
+from warpmix.io.read.spectral_maps.binning import binned
 from warpmix.io.read.spectral_maps.choosing import choose_cube
 from warpmix.io.read.spectral_maps.examples import example_scene
 from warpmix.io.sources import EXAMPLE_CUBES, example_name, existing, format_of
@@ -40,6 +41,7 @@ def read_cube(
     band_units: str | None = None,
     value_units: str | None = None,
     pixel_size: str | None = None,
+    bin_pixels: int = 1,
 ) -> xr.DataArray:
     """Read a hyperspectral cube. A large one is read when it is used.
 
@@ -59,6 +61,8 @@ def read_cube(
         The units of the spectral axis, such as `"cm-1"`, and of the values, such as `"%T"`.
     pixel_size
         Such as `"5.5 um"`, or `"4 x 2 mm"` for y and x. It replaces any georeferencing.
+    bin_pixels
+        Average blocks of this many pixels a side. `shape` and `pixel_size` are those of the file.
 
     Returns
     -------
@@ -87,7 +91,13 @@ def read_cube(
     >>> cube.shape, cube["band"].values[-1].item()
     ((3, 4, 50), 900.0)
     """
-    layout = {"variable": variable, "spectral_axis": spectral_axis, "shape": shape, "pixel_size": pixel_size}
+    layout: dict[str, Any] = {
+        "variable": variable,
+        "spectral_axis": spectral_axis,
+        "shape": shape,
+        "pixel_size": pixel_size,
+    }
+    layout["bin_pixels"] = bin_pixels
     reading = CubeReading.parse(
         {**layout, "band_values": band_values, "band_units": band_units, "value_units": value_units}
     )
@@ -170,4 +180,5 @@ def _as_stated(cube: xr.DataArray, arrays: list[Stored], reading: CubeReading) -
         )
         axes["band"] = stated_band(own, len(band), arrays, reading)
     cube = cube.assign_coords({dim: coordinate(dim, axis, cube.sizes[dim]) for dim, axis in axes.items()})
+    cube = binned(cube, reading.bin_pixels) if reading.bin_pixels > 1 else cube
     return cube if reading.value_units is None else cube.assign_attrs(units=reading.value_units)

@@ -26,7 +26,7 @@ def measure_particles(segmentation: xr.Dataset, settings: Particles) -> xr.Datas
     for number in np.flatnonzero(np.bincount(labels.ravel())[1:]) + 1:
         found, count = ndimage.label(labels == number, EIGHT_NEIGHBOURS)
         regions += np.where(found > 0, found + len(owners) - 1, 0)
-        owners += [number] * count
+        owners += [int(number)] * count
     classes = np.array(owners)
     pixels = np.bincount(regions.ravel(), minlength=len(classes))
     order = np.lexsort((-pixels, classes))

@@ -35,6 +35,12 @@ def georeferencing(data: xr.DataArray | xr.Dataset) -> dict[str, str]:
     return {key: data.attrs[key] for key in GEOREFERENCING if key in data.attrs}
 
 
+def map_coordinates(data: xr.DataArray | xr.Dataset) -> dict[str, xr.Variable]:
+    """The positions; and in a mosaic of samples, which sample each pixel is from."""
+    numbers = {"sample_number": data["sample_number"].variable} if "sample_number" in data.coords else {}
+    return {"y": data["y"].variable, "x": data["x"].variable} | numbers
+
+
 def variable(dims: str, values: Any, long_name: str, units: str | None = None) -> xr.Variable:
     """`dims` are parted by spaces."""
     return xr.Variable(dims.split(), values, {"long_name": long_name} | ({"units": units} if units else {}))

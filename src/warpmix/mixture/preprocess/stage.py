@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from warpmix.errors import InputError
 from warpmix.lazy import BLOCK_VALUES, lazy_variable, row_blocks
-from warpmix.mixture.describe.variables import georeferencing
+from warpmix.mixture.describe.variables import georeferencing, map_coordinates
 from warpmix.mixture.preprocess.alignment import find_shift, main_shapes, shift_note
 from warpmix.mixture.preprocess.chain import STATE, Chain, learned_from, settings_from
 from warpmix.mixture.preprocess.repair import blank_markers
@@ -164,11 +164,7 @@ def _run(
     return xr.Dataset(
         {"spectra": spectra, "valid": (dims[:2], valid, {"long_name": "Pixel is used"})}
         | {name: ((), count, {"long_name": COUNTS[name]}) for name, count in counts.items()},
-        {
-            "y": cube["y"].variable,
-            "x": cube["x"].variable,
-            "band": ("band", pipeline.axis, cube["band"].attrs),
-        },
+        map_coordinates(cube) | {"band": ("band", pipeline.axis, cube["band"].attrs)},
         {"title": "Preprocessed spectra", "notes": "\n".join(notes + pipeline.notes)} | georeferencing(cube),
     )
 

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from warpmix.lazy import row_blocks
+from warpmix.mixture.describe.variables import map_coordinates
 from warpmix.mixture.preprocess.outliers import replace_outliers
 from warpmix.mixture.reduce.noise import measure_noise
 from warpmix.mixture.reduce.novelty import Projection, describe_known, find_unknown
@@ -149,7 +150,7 @@ def _result(view: np.ndarray, model: dict, n_replaced: int, source: xr.Dataset) 
     notes = f"Hot or dead pixels, given a neighbour's class: {n_replaced:,}." if n_replaced else ""
     return xr.Dataset(
         {"features": (("y", "x", "component"), view, {"long_name": "Features"})},
-        {"y": source["y"].variable, "x": source["x"].variable},
+        map_coordinates(source),
         {"title": "Features of the spectra", "notes": notes},
     )
 

@@ -1,5 +1,6 @@
 """A whole sample, under the preprocessing and the classes that were fitted on the pool."""
 
+import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
@@ -21,7 +22,14 @@ def preprocess_sample(
     steps = state.drop_vars("preprocessing_shapes", errors="ignore")
     preprocessed = apply_preprocessing(harmonise(cube, pool, name), steps, mask)
     own = pool[["shift", "gain"]].sel(sample=name, drop=True)
-    return preprocessed.assign(own.compute().data_vars).assign_attrs(sample=name)
+    axis = pool["band"].values
+    notes = []
+    if not np.array_equal(np.sort(cube["band"].values), axis):
+        notes.append(
+            f"Spectra were brought onto the {len(axis):,} shared bands, {axis[0]:g} to {axis[-1]:g}."
+        )
+    preprocessed = preprocessed.assign(own.compute().data_vars)
+    return preprocessed.assign_attrs(sample=name, notes=merged_notes(preprocessed, more=notes))
 
 
 def label_sample(

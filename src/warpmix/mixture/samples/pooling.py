@@ -37,6 +37,7 @@ def pool_excerpts(excerpts: Mapping[str, xr.Dataset], align: bool, match_brightn
     marks = with_common_numbers(
         [Annotations.from_variable(each["annotations"]) for each in excerpts.values()]
     )
+    owners = np.zeros(layout.shape, np.int32)
     shifts = np.zeros(len(excerpts))
     gains = np.ones(len(excerpts))
     earlier = np.empty((0, band.size))
@@ -59,6 +60,7 @@ def pool_excerpts(excerpts: Mapping[str, xr.Dataset], align: bool, match_brightn
         earlier = earlier[:N_SPECTRA]
         mosaic[layout.places[index]] = _resampled(values, positions[name] - shifts[index], band.values)
         mosaic[layout.places[index]] /= gains[index]
+        owners[layout.places[index]] = index
         annotations[layout.places[index]] = marks[index].labels
 
     units = next(iter(excerpts.values()))["spectra"].attrs.get("units")
@@ -68,9 +70,9 @@ def pool_excerpts(excerpts: Mapping[str, xr.Dataset], align: bool, match_brightn
         "shift": variable("sample", shifts, "Shift of the spectral axis, undone", band.attrs.get("units")),
         "gain": variable("sample", gains, "Brightness against the first sample, divided out"),
     }
-    return xr.Dataset(
-        variables, {"band": band.variable, "sample": list(excerpts)}, {"title": "Pooled samples"}
-    )
+    numbers = variable("y x", owners, "Index of the sample that the pixel is from")
+    coords = {"band": band.variable, "sample": list(excerpts), "sample_number": numbers}
+    return xr.Dataset(variables, coords, {"title": "Pooled samples"})
 
 
 def harmonise(cube: xr.DataArray, pool: xr.Dataset, name: str) -> xr.DataArray:
@@ -84,7 +86,7 @@ def harmonise(cube: xr.DataArray, pool: xr.Dataset, name: str) -> xr.DataArray:
     def read(rows: slice) -> np.ndarray:
         return (_resampled(cube.variable[rows].values, positions - shift, band.values) / gain).astype(dtype)
 
-    values = lazy_variable(cube.dims, (*cube.shape[:2], band.size), dtype, read)
+    values = lazy_variable(("y", "x", "band"), (*cube.shape[:2], band.size), dtype, read)
     coords = {"y": cube["y"].variable, "x": cube["x"].variable, "band": band.variable}
     return xr.DataArray(values, coords, attrs=cube.attrs)
 
@@ -106,11 +108,11 @@ def _common_axis(axes: Mapping[str, xr.DataArray]) -> tuple[xr.DataArray, dict[s
         rising.values(), key=lambda axis: float(f"{np.median(np.diff(axis)):.2g}") if axis.size > 1 else 0
     )
     least = min(2, len(common))
-    for name, axis in rising.items():
-        is_covered = covers(axis, common)
+    for name, own in rising.items():
+        is_covered = covers(own, common)
         if is_covered.sum() < least:
             raise InputError(
-                f"the spectral axis of {name} ({axis[0]:g} to {axis[-1]:g}) does not overlap that of the "
+                f"the spectral axis of {name} ({own[0]:g} to {own[-1]:g}) does not overlap that of the "
                 f"other samples ({common[0]:g} to {common[-1]:g}); check the units, or leave it out"
             )
         common = common[is_covered]

@@ -15,7 +15,7 @@ from warpmix.notes import notes_of
 
 def summarise_samples(samples: Iterable[xr.Dataset]) -> xr.Dataset:
     """The study of `samples`, which are segmentations with shared classes. They are read one at a time."""
-    rows = []
+    rows: list[dict[str, Any]] = []
     names = []
     notes: dict[str, list[str]] = {}
     for sample in samples:

@@ -5,12 +5,13 @@ from scipy.optimize import nnls
 
 from warpmix.mixture.preprocess.corrections import normalise
 from warpmix.mixture.unmix.abundances import LEAST_VARIATION, BrightnessPrior, shares_of
-from warpmix.mixture.unmix.subspace import Cloud
+from warpmix.mixture.unmix.subspace import LEAST_BANDS, Cloud
 
 N_STARTS = 8
 START_POINTS = 1024
 START_ROUNDS = 6
 FINAL_ROUNDS = 20
+N_LEADING = 96
 # While archetypes are sought, brightness is held this much more firmly than the misfit suggests. Left free,
 # a bright and a dim patch of one material cost nothing to mix, and the search has many equal optima.
 FIRMNESS = 3.0
@@ -61,12 +62,15 @@ def purest_means(cloud: Cloud, endmembers: np.ndarray) -> np.ndarray:
 
 
 def without_repeats(cloud: Cloud, endmembers: np.ndarray) -> np.ndarray:
-    """`endmembers`, less any that is a mixture of the others.
+    """`endmembers`, less any that is a mixture of the others but for a straight baseline.
 
     A wavering baseline or thickness adds a direction to the data but no material, and one is found twice.
     """
+    n_bands = cloud.directions.shape[1]
+    lines = np.linalg.qr(np.vander(np.arange(n_bands), 2 if n_bands >= LEAST_BANDS else 0) * 1.0).Q
     while len(endmembers) > 1:
-        directions = normalise(endmembers)
+        spectra = endmembers @ cloud.directions
+        directions = normalise(spectra - spectra @ lines @ lines.T)
         sines = [nnls(np.delete(directions, k, axis=0).T, own)[1] for k, own in enumerate(directions)]
         if min(sines) > np.sin(LEAST_ANGLE):
             break
@@ -76,7 +80,7 @@ def without_repeats(cloud: Cloud, endmembers: np.ndarray) -> np.ndarray:
 
 def _seeds(points: np.ndarray, n_seeds: int, prior: BrightnessPrior, rng: np.random.Generator) -> np.ndarray:
     """As in k-means++, each point is drawn by what mixtures of those before it leave unexplained."""
-    seeds = [rng.integers(len(points))]
+    seeds = [int(rng.integers(len(points)))]
     while len(seeds) < n_seeds:
         chances = _misfits(points, points[seeds], prior) + np.finfo(float).tiny
         seeds.append(rng.choice(len(points), p=chances / chances.sum()))
@@ -88,16 +92,29 @@ def _improve(
 ) -> np.ndarray:
     """Fit the amounts, then each of the `corners` within the convex hull of the points, in turn."""
     corners = corners.copy()
-    unit_sum = 30 * np.linalg.norm(points, axis=1).max()  # Heavy enough to make weights sum to 1.
-    hull = np.vstack([points.T, np.full(len(points), unit_sum)])
     for _ in range(rounds):
         amounts = prior.amounts(points, corners)
         gram = (amounts.T * weights) @ amounts
         products = (amounts.T * weights) @ points
         for k in np.flatnonzero(gram.diagonal()):
             target = corners[k] + OVER_RELAXATION * (products[k] - gram[k] @ corners) / gram[k, k]
-            corners[k] = nnls(hull, np.append(target, unit_sum))[0] @ points
+            corners[k] = _towards(target, corners[k], points)
     return corners
+
+
+def _towards(target: np.ndarray, start: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The nearest to `target` among the means of `start` and of those `points` that lead its way best.
+
+    This is a fully corrective step of Frank and Wolfe's method, far cheaper than one over all the points.
+    """
+    steps = points - start
+    gains = steps @ (target - start) / np.sqrt(np.einsum("pd,pd->p", steps, steps) + np.finfo(float).tiny)
+    leading = np.argpartition(-gains, min(N_LEADING, len(gains) - 1))[:N_LEADING]
+    candidates = np.vstack([start, points[leading]]) - target
+    # Least squares on these columns gives the weights of the nearest point, up to a factor.
+    system = np.vstack([candidates.T, np.full(len(candidates), abs(candidates).max() or 1)])
+    mixing = nnls(system, np.eye(len(system))[-1] * system[-1, 0])[0]
+    return target + mixing @ candidates / mixing.sum()
 
 
 def _misfits(points: np.ndarray, corners: np.ndarray, prior: BrightnessPrior) -> np.ndarray:

@@ -78,21 +78,23 @@ def sample_cube(
     basis = np.linalg.qr((first / noise).T @ (first / noise @ (first / noise).T @ start)).Q
     for _ in range(2):
         sketch = np.zeros_like(basis)
+        loadings = (basis / noise[:, None]).astype(np.float32)
         for rows in row_blocks(spectra.shape):
-            block = spectra[rows].values[valid[rows]] + offset
-            sketch += block.T @ (block @ (basis / noise[:, None])) / noise[:, None]
+            block = _with_offset(spectra[rows].values, valid[rows], offset)
+            sketch += block.T @ (block @ loadings) / noise[:, None]
         moments = basis.T @ sketch / n_valid
         previous = basis
         basis = np.linalg.qr(sketch).Q
     turn = previous.T @ basis
-    whitening = np.linalg.pinv(turn.T @ moments @ turn, hermitian=True, rtol=1e-12)
+    whitening = np.linalg.pinv(turn.T @ moments @ turn, hermitian=True, rtol=1e-7)
 
+    loadings = (basis / noise[:, None]).astype(np.float32)
     pixels = []
     means = []
     weights = []
     for wide, own, block in blocks_with_margins(spectra):
-        scores = np.zeros((*block.shape[:2], size))
-        scores[valid[wide]] = (block[valid[wide]] + offset) @ (basis / noise[:, None])
+        scores = np.zeros((*block.shape[:2], size), float if offset.any() else np.float32)
+        scores[valid[wide]] = _with_offset(block, valid[wide], offset) @ loadings
         leverage = np.vecdot(scores[own] @ whitening, scores[own]) / size
         chance = np.minimum(SAMPLE_SIZE * (1 + leverage) / (2 * n_valid), 1) if n_valid > SAMPLE_SIZE else 1.0
         is_drawn = valid[wide][own] & (rng.random(leverage.shape) < chance)
@@ -104,8 +106,15 @@ def sample_cube(
     return _cloud(np.vstack(pixels), weight, directions), _cloud(np.vstack(means), weight, directions)
 
 
+def _with_offset(block: np.ndarray, valid: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    """The valid spectra (pixel, band), in single precision unless an offset needs more."""
+    spectra = block.reshape(valid.size, -1) if valid.all() else block[valid]
+    return spectra + offset if offset.any() else spectra
+
+
 def _cloud(points: np.ndarray, weights: np.ndarray, directions: np.ndarray) -> Cloud:
     weights = weights / weights.sum()
+    points = points.astype(float)
     powers, axes = np.linalg.eigh((points.T * weights) @ points)
     axes = axes[:, ::-1]
     return Cloud(points @ axes, weights, axes.T @ directions, np.maximum(powers[::-1], 0))

@@ -24,6 +24,8 @@ MOST_CHOSEN = 12
 # is enough; the variation of real materials has longer tails.
 OVERHANG_OF_NOISE = 1.1
 OVERHANG_OF_VARIATION = 3.0
+# A corner that lies this much further below zero than the pixels do is no substance, but a variation.
+MOST_NEGATIVE = 0.25
 ORIGINS = {
     "pixels": "Each is the mean of the pixels that are richest in it.",
     "simplex": "No pixel is pure, so they were extrapolated to the corners of the simplex of mixtures.",
@@ -130,14 +132,25 @@ def find_endmembers(
     is_noise_left = cloud.leftover(n) < NOISE_SPREAD * cloud.noise and n < most - 1
     limit = OVERHANG_OF_NOISE if is_noise_left else OVERHANG_OF_VARIATION
     is_solid = 1 < n < most and np.linalg.matrix_rank(corners[:, :n], rtol=1e-6) == n
-    origin = "simplex" if is_solid and overhang(cloud, corners) > limit else "pixels"
-    if origin == "simplex":
-        corners = likeliest_simplex(cloud, corners)
-    elif not n_components:
+    origin = "pixels"
+    if is_solid and overhang(cloud, corners) > limit:
+        extrapolated = likeliest_simplex(cloud, corners)
+        if (
+            _negativity(extrapolated @ cloud.directions)
+            < _negativity(corners @ cloud.directions) + MOST_NEGATIVE
+        ):
+            corners = extrapolated
+            origin = "simplex"
+    if origin == "pixels" and not n_components:
         corners = without_repeats(cloud, corners)
     prior = BrightnessPrior.estimate(cloud.points, cloud.weights, corners)
     abundance = cloud.weights @ shares_of(prior.amounts(cloud.points, corners))
     return corners[np.argsort(-abundance, kind="stable")] @ cloud.directions, origin
+
+
+def _negativity(spectra: np.ndarray) -> float:
+    """The largest share of a spectrum's length that lies below zero."""
+    return float(np.linalg.norm(normalise(spectra).clip(max=0), axis=1).max())
 
 
 def _checked(endmembers: np.ndarray, band: xr.DataArray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The sections that follow a map: stacked spectra, unmixing, identification, particles, band images."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,15 @@ from warpmix.plots.maps import MapFrame
 from warpmix.plots.pages.cubes.charts import chart_of
 from warpmix.plots.pages.cubes.levels import Classes
 from warpmix.plots.pages.report import Report
+from warpmix.plots.pixels import Limits, grey_limits, thin
 from warpmix.plots.spectra import pretty_units
 from warpmix.plots.style import INK, LETTER_INCHES, PAGE_INCHES, Margins
 
 MOST_STACKED = 24
 MOST_OVERLAID = 16
 MOST_MAPS = 24
+MOST_SHARED = 4
+MOST_SAMPLES = 12
 
 
 def add_analyses(report: Report, results: Mapping[str, xr.Dataset]) -> None:
@@ -61,8 +65,9 @@ def _unmixing(report: Report, unmixing: xr.Dataset) -> dict[str, Any]:
         report.files["exports/abundances.tif"] = "Each component's share, a band for each; also as ENVI"
         report.files["exports/residual.tif"] = "What the unmixing leaves; also as ENVI"
         maps = [unmixing["abundances"][..., index] for index in range(len(names))]
+        limits = [(0.0, float(each.max()) or 1.0) for each in maps]
         maps += [unmixing["brightness"], unmixing["residual"]]
-        _draw_maps(report, "abundances", maps, [*names, "Brightness", "Residual"], n_shares=len(names))
+        _draw_maps(report, "abundances", maps, [*names, "Brightness", "Residual"], limits)
         content["means"] = unmixing["mean_abundance"].values
         content["lack_of_fit"] = float(unmixing["lack_of_fit"])
     return content
@@ -122,10 +127,28 @@ def _band_images(report: Report, images: xr.Dataset) -> dict[str, Any]:
     return {"definitions": definitions, "shown": min(len(names), MOST_MAPS)}
 
 
+def add_band_images_of_samples(report: Report, names: Sequence[str], results: Iterable[xr.Dataset]) -> None:
+    """The first band images of the first samples, each image on one colour scale for all of them."""
+    firsts = [
+        result.isel(band_image=slice(MOST_SHARED)).compute() for result in islice(results, MOST_SAMPLES)
+    ]
+    images = firsts[0]["band_image"].values.tolist()
+    for index in range(len(images)):
+        maps = [result["band_images"][index] for result in firsts]
+        limits = grey_limits(np.concatenate([thin(each, 256).ravel() for each in maps]), clipped=1)
+        _draw_maps(report, f"band_image_{index + 1}", maps, names[: len(maps)], [limits] * len(maps))
+    definitions = dict(zip(images, firsts[0]["definition"].values, strict=True))
+    report.add("cubes/sample_band_images.html", definitions=definitions, shown=len(firsts), total=len(names))
+
+
 def _draw_maps(
-    report: Report, stem: str, maps: Sequence[xr.DataArray], titles: Sequence[str], n_shares: int = 0
+    report: Report,
+    stem: str,
+    maps: Sequence[xr.DataArray],
+    titles: Sequence[str],
+    limits: Sequence[Limits] = (),
 ) -> None:
-    """The first `n_shares` are drawn from 0 to their largest value."""
+    """`limits` are those of the first maps; the others take their own."""
     ratio = MapFrame.of(maps[0]).ratio
     columns = min(len(maps), 2 if ratio > 2 else 3)
     rows = -(-len(maps) // columns)
@@ -133,9 +156,9 @@ def _draw_maps(
     size = (cell * columns, rows * (min((cell - 0.6) / ratio, 3.2) + 0.6))
     with report.figure(stem, rows, columns, size=size, squeeze=False) as axes:
         for index, (values, title) in enumerate(zip(maps, titles, strict=True)):
-            loaded = values.compute()
-            limits = (0, float(loaded.max()) or 1) if index < n_shares else None
-            plot_quantity(axes.flat[index], loaded, title, limits)
+            plot_quantity(
+                axes.flat[index], values.compute(), title, limits[index] if index < len(limits) else None
+            )
         for ax in axes.flat[len(maps) :]:
             ax.set_visible(False)
 

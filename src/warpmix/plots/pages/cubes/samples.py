@@ -10,7 +10,13 @@ import xarray as xr
 from warpmix.notes import notes_of
 from warpmix.palette import UNKNOWN, class_colours
 from warpmix.plots.analyses import plot_fractions, plot_stack
-from warpmix.plots.pages.cubes.analyses import MOST_STACKED, add_analyses, draw_stacked_spectra, stack_inches
+from warpmix.plots.pages.cubes.analyses import (
+    MOST_STACKED,
+    add_analyses,
+    add_band_images_of_samples,
+    draw_stacked_spectra,
+    stack_inches,
+)
 from warpmix.plots.pages.cubes.charts import chart_of
 from warpmix.plots.pages.cubes.evidence import add_choice, add_statistics
 from warpmix.plots.pages.cubes.levels import Classes, band_decimals, bands_as_text
@@ -27,6 +33,7 @@ def write_samples_report(
     segmentations: Iterable[xr.Dataset],
     settings: Mapping[str, Any],
     folder: Path,
+    band_images: Iterable[xr.Dataset] | None = None,
 ) -> None:
     """From `results` (`study`, `model`, and any `unmixing` and `identification`) and each sample's map."""
     report = Report(name, "cube", settings, folder)
@@ -69,6 +76,10 @@ def write_samples_report(
         add_choice(report, results["model"])
     add_statistics(report, results["model"])
     add_analyses(report, results)
+    if band_images:
+        add_band_images_of_samples(report, study["sample"].values.tolist(), band_images)
+    if settings.get("apply_to"):
+        report.files["applied/"] = "The maps of the other cubes, with the same classes"
     add_preprocessing(report, results["model"])
     report.write(
         headline + ".",
