@@ -60,7 +60,7 @@ def test_empty_pixels_and_bands_are_set_aside_and_counted():
         "masked_pixels": 12,
     }
     assert {name: result[name] for name in expected} == expected
-    assert len(result.notes.split("\n")) == 5 and "all zero), left unlabelled: 4." in result.notes
+    assert len(result.notes.split("\n")) == 5 and "value), left unlabelled: 4." in result.notes
     assert not result["valid"][0, :4].any() and result["valid"].sum() == 104
     np.testing.assert_array_equal(result["band"], np.delete(AXIS, [3, 4, 5, 6]))
     xr.testing.assert_identical(cube, before)

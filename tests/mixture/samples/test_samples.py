@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import warpmix
 from warpmix import InputError
+from warpmix.annotations import Annotations
 from warpmix.mixture.describe.agreement import adjusted_rand_index
 from warpmix.mixture.samples import excerpts
 from warpmix.mixture.samples.excerpts import Layout, take_excerpt
@@ -31,7 +32,7 @@ def test_an_excerpt_is_bounded_yet_keeps_a_speck_and_the_annotations(shape):
     annotations = np.zeros(12000, int)
     annotations[[17, 11000]] = 3, 8
     cube = xr.DataArray(values.reshape(*shape, 20), dims=("y", "x", "band"))
-    excerpt = take_excerpt(cube, 128, annotations=annotations.reshape(shape))
+    excerpt = take_excerpt(cube, 128, annotations=Annotations.of(annotations.reshape(shape)))
     spectra = excerpt["spectra"].values
     assert 500 < np.isfinite(spectra[..., 0]).sum() <= excerpts.POOL_PIXELS // 128
     assert (spectra == values[7654]).all(axis=2).any()
