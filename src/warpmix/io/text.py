@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import lzma
-import math
 import zipfile
 from pathlib import Path
 from typing import IO, Any
@@ -11,8 +10,9 @@ from typing import IO, Any
 from warpmix.errors import InputError
 from warpmix.io import guards
 
-# Given more to choose from, the library often mistakes a short table, even in UTF-8, for another script.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "latin_1"]
+_FIRST_VALID: dict[str, Any] = {"steps": 1, "chunk_size": 0, "preemptive_behaviour": False}
+"""With no sample to judge, the first encoding that is valid wins. Judged as prose, tables mislead it."""
 
 
 def open_bytes(path: Path) -> IO[bytes]:
@@ -35,7 +35,7 @@ def read_text(path: Path) -> str:
         file.seek(guards.TEXT_BYTES.most)  # Seeking unpacks without keeping anything.
         guards.TEXT_BYTES.check(guards.TEXT_BYTES.most + len(file.read(1)))
         file.seek(0)
-        text = str(from_bytes(file.read(), cp_isolation=_ENCODINGS, threshold=math.inf).best()).rstrip("\0")
+        text = str(from_bytes(file.read(), cp_isolation=_ENCODINGS, **_FIRST_VALID).best()).rstrip("\0")
     if "\0" in text:
         raise InputError("this is not text; save it as UTF-8 or, if it is ENVI data, put its .hdr beside it")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,5 +1,3 @@
-"""The walk through version 5, against SciPy."""
-
 import contextlib
 import struct
 

@@ -1,13 +1,16 @@
-"""NetCDF, classic or on HDF5. The library unpacks values, and masks those that are missing or invalid."""
+"""NetCDF, classic or on HDF5.
+
+netCDF4 unpacks and masks the values: xarray would take those outside `valid_range`, or unwritten, for data.
+"""
 
 import threading
-import weakref
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import netCDF4
 import numpy as np
+from xarray.backends import CachingFileManager
 
 from warpmix.geometry import GEOREFERENCING
 from warpmix.io import guards
@@ -29,16 +32,8 @@ def read_netcdf(path: Path) -> list[Stored]:
 
         refuse_other_files(path)
     with _LOCK:
-        opened = _File(path)
-        return [_stored(opened, variable) for variable in _variables(opened.dataset) if variable.ndim]
-
-
-class _File:
-    """Open until the last of its arrays is dropped. The library's objects form cycles, and linger."""
-
-    def __init__(self, path: Path) -> None:
-        self.dataset = netCDF4.Dataset(path)
-        weakref.finalize(self, self.dataset.close)
+        opened = CachingFileManager(netCDF4.Dataset, path.absolute())  # Closed with the last of its arrays.
+        return [_stored(opened, variable) for variable in _variables(opened.acquire()) if variable.ndim]
 
 
 def _variables(group: Any) -> Iterator[Any]:
@@ -47,12 +42,12 @@ def _variables(group: Any) -> Iterator[Any]:
         yield from _variables(inner)
 
 
-def _stored(file: _File, variable: Any) -> Stored:
+def _stored(file: CachingFileManager, variable: Any) -> Stored:
     name = f"{variable.group().path}/{variable.name}".lstrip("/")
 
     def take(axis: int, part: slice) -> np.ndarray:
         with _LOCK:
-            return _values(file.dataset[name], (slice(None),) * axis + (part,))
+            return _values(file.acquire()[name], (slice(None),) * axis + (part,))
 
     own = variable.__dict__
     attrs = {key: value for key, value in variable.group().__dict__.items() if key in GEOREFERENCING}

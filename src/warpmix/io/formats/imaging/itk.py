@@ -4,10 +4,10 @@ import locale
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from warpmix.io import guards
 from warpmix.io.companions import detached_data
 from warpmix.io.formats.file_array import Stored
 from warpmix.io.formats.imaging.orientation import upright
+from warpmix.io.isolation import read_isolated
 from warpmix.io.sources import format_of
 from warpmix.io.units import plain
 
@@ -27,6 +28,8 @@ _ECHO = "0018|0086"
 _PIXEL_SPACINGS = ("0028|0030", "0018|1164")
 _WITHOUT_PIXELS = rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(9\.|11\.|66\b|88\.|104\.|481\.[3-9])"
 """The SOP classes of waveforms, presentation states, raw data, reports, documents, and treatment plans."""
+_HEADER_SECONDS = 5
+"""A sound DICOM header takes milliseconds. On a damaged one ITK can stall, filling the memory, or crash."""
 _UNEVEN = 0.1
 """Steps that a slice may lie from even spacing. Positions are rounded; a lost slice gives 0.25 or more."""
 
@@ -35,23 +38,20 @@ def read_itk(path: Path) -> list[Stored]:
     for file in detached_data(path):
         if not file.is_file():
             raise InputError(f"its data file {file.name} is missing; put it beside the header")
+    if format_of(path) == "dicom" and not dicom_series([path]):
+        raise InputError("it is a DICOM document without pixels; give an image")
     reader = _header(path)
     return [_stored(reader, reader.GetSize(), _to_world(reader), [path])]
 
 
 def dicom_series(files: list[Path]) -> list[list[Path]]:
     """The DICOM files of one folder, as the slices of each volume in order. Scouts and others stand alone."""
+    with guards.reading(files[0]):
+        _library()
     groups = defaultdict(list)
-    for file in files:
-        with guards.reading(file):
-            if _is_document(file):
-                continue
-            reader = _header(file)
-            to_world = _to_world(reader)
-        is_slice = reader.HasMetaDataKey(_POSITION) and reader.GetSize()[2] == 1
-        direction = tuple(np.round(reader.GetDirection(), 2))
-        key = (_tag(reader, _SERIES), _tag(reader, _ECHO), reader.GetSize(), direction) if is_slice else file
-        groups[key].append((to_world[:3, 0] @ to_world[:3, 3], file))
+    for file, place in zip(files, read_isolated(_place, files, _HEADER_SECONDS), strict=True):
+        if place:
+            groups[place.series].append((place.depth, file))
     found = []
     for group in map(sorted, groups.values()):
         in_order = [file for _, file in group]
@@ -60,9 +60,23 @@ def dicom_series(files: list[Path]) -> list[list[Path]]:
     return found
 
 
-def _is_document(path: Path) -> bool:
+class _Place(NamedTuple):
+    series: Hashable
+    """What the slices of one volume share."""
+    depth: float
+
+
+def _place(path: Path) -> _Place | None:
+    """None for a document without pixels."""
     with path.open("rb") as file:
-        return bool(re.search(_WITHOUT_PIXELS, file.read(300)))
+        if re.search(_WITHOUT_PIXELS, file.read(300)):
+            return None
+    reader = _header(path)
+    to_world = _to_world(reader)
+    is_slice = reader.HasMetaDataKey(_POSITION) and reader.GetSize()[2] == 1
+    direction = tuple(np.round(reader.GetDirection(), 2))
+    series = (_tag(reader, _SERIES), _tag(reader, _ECHO), reader.GetSize(), direction)
+    return _Place(series if is_slice else path, to_world[:3, 0] @ to_world[:3, 3])
 
 
 def read_dicom_series(files: list[Path]) -> list[Stored]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import nibabel
 import numpy as np
+from nibabel.affines import voxel_sizes
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from warpmix.geometry import ALPHA, RGB
@@ -46,13 +47,14 @@ def _to_world(image: Any) -> np.ndarray:
         affine = np.diag([*(step or 1.0 for step in header["pixdim"][1:4]), 1.0])
     else:
         sform = header.get_sform()
-        linear = sform[:3, :3]
-        is_sheared = not np.allclose(
-            np.linalg.norm(linear, axis=0).prod(), abs(np.linalg.det(linear)), 1e-6, 0
-        )
-        uses_sform = (header["sform_code"] == _SCANNER and not is_sheared) or not header["qform_code"]
+        uses_sform = not header["qform_code"] or (header["sform_code"] == _SCANNER and _is_square(sform))
         ras = sform if uses_sform else header.get_qform()
         affine = np.diag([-1, -1, 1, 1]) @ ras
     if "xyzt_units" in header:
         affine[:3] *= _MILLIMETRES.get(header.get_xyzt_units()[0], 1)
     return affine[np.ix_([2, 1, 0, 3], [2, 1, 0, 3])]
+
+
+def _is_square(affine: np.ndarray) -> bool:
+    """Whether the axes meet at right angles: only then is a voxel's volume the product of its sides."""
+    return math.isclose(voxel_sizes(affine).prod(), abs(np.linalg.det(affine)), rel_tol=1e-6)

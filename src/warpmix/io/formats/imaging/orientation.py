@@ -4,7 +4,6 @@ Upright volumes run as DICOM's and ITK's axes do: x to the subject's left, y to 
 """
 
 from collections.abc import Callable, Sequence
-from itertools import permutations
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,6 +15,8 @@ from warpmix.io.formats.file_array import Axis, Placement, Stored
 
 
 class Turn(NamedTuple):
+    """Shared with pictures, which should not wait for nibabel to load."""
+
     order: tuple[int, ...]
     """The stored axis that each upright axis is."""
     directions: tuple[int, ...]
@@ -62,6 +63,8 @@ def upright(
 
     `load` reads some of the images. `to_world` takes (k, j, i) to ITK's (z, y, x). A single slice is 2-D.
     """
+    from nibabel.orientations import io_orientation
+
     count, *size, n_channels = shape
     kept = list(range(3))
     if 1 in size:
@@ -69,11 +72,11 @@ def upright(
     size = [size[axis] for axis in kept]
     guards.check_image(size)
     steps = np.linalg.norm(to_world[:3, kept], axis=0)
-    if not (np.isfinite(to_world).all() and steps.all()):
+    if not np.isfinite(to_world).all() or np.isnan(nearest := io_orientation(to_world[:, [*kept, 3]])).any():
         raise InputError("its header gives no valid voxel size or orientation; correct the header")
-    along = _nearest_axes(to_world[:3, kept] / steps)
+    along, directions = nearest.astype(int).T.tolist()
     order = np.argsort(along).tolist()
-    turn = Turn(tuple(order), tuple(int(np.sign(to_world[along[axis], kept[axis]])) or 1 for axis in order))
+    turn = Turn(tuple(order), tuple(directions[axis] for axis in order))
 
     def take(axis: int, part: slice) -> np.ndarray:
         stored = load(part if axis == 0 else slice(0, count)).reshape(-1, *size, n_channels)
@@ -88,10 +91,3 @@ def upright(
     place = Placement(to_stored, to_world[np.ix_([*sorted(along), 3], [*kept, 3])] @ to_stored, units)
     axes = [Axis(), *spatial, Axis("channel", channels)]
     return Stored("", (count, *turn.shape(size), n_channels), np.dtype(dtype), take, axes, placement=place)
-
-
-def _nearest_axes(directions: np.ndarray) -> tuple[int, ...]:
-    """For each unit column, the axis of the world that it most nearly follows, none twice."""
-    columns = range(directions.shape[1])
-    choices = permutations(range(3), len(columns))
-    return max(choices, key=lambda rows: np.abs(directions[rows, columns]).sum())
