@@ -166,7 +166,7 @@ def cube_files(source: str | Path) -> list[Path]:
     claimed: set[Path] = set()
     # Headers claim their data first. Any other file of a header's name, such as ENVI's .sta, is no cube.
     for file in sorted(
-        files, key=lambda file: (format_of(file) in ("envi", "text"), _suffix(file) != ".hdr")
+        files, key=lambda file: (format_of(file) in ("envi", "text"), _suffix(file) not in (".hdr", ".emi"))
     ):
         is_stray = format_of(file) == "envi" and _suffix(file) != ".hdr" and envi_header(file) in claimed
         if file not in claimed and not is_stray:

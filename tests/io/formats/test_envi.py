@@ -133,3 +133,12 @@ def test_one_header_beside_two_data_files(tmp_path, write, cube):
     assert_array_equal(read_cube(tmp_path / "a.dat"), cube)
     write.envi(tmp_path / "a.raw.hdr", 0 * cube, data_name="a.raw")
     assert_array_equal(read_cube(header), cube)
+
+
+def test_a_rounded_ignore_value_and_wavelengths_in_the_names_of_bands(tmp_path, write, cube):
+    cube[0, 0] = np.finfo("f4").min
+    names = ",\n".join(f"Band {n} ({400.5 + n} Nanometers)" for n in range(6))
+    extra = f"data ignore value = -3.40282e+38\nband names = {{{names}}}"
+    read = read_cube(write.envi(tmp_path / "a.hdr", cube, extra=extra))
+    assert_array_equal(read, np.where(cube < 0, np.nan, cube))
+    assert (read["band"][1], read["band"].units) == (401.5, "nm")

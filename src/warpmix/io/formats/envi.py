@@ -117,8 +117,13 @@ def numbers(header: dict[str, str], key: str, count: int | None = None) -> np.nd
 
 
 def band_axis(header: dict[str, str], title: str, n_bands: int) -> Axis:
-    if "wavelength" not in header:
-        return Axis(spectral=True)
+    if "wavelength" not in header:  # GDAL moves the values into the names: `400.5 Nanometers`.
+        named = re.findall(
+            r"(?i)([\d.]+) ?(nm|\w+meters|wavenumber|cm-1)\)? ?(?:,|$)", header.get("band names", "")
+        )
+        if len(named) != n_bands:
+            return Axis(spectral=True)
+        return Axis("", np.array([value for value, _ in named], float), named[0][1], spectral=True)
     name, units = split_units(title)
     units = header.get("wavelength units", units)
     name = name or ("wavenumber" if units.lower() == "wavenumber" else "wavelength" if units else "")

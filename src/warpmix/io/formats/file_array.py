@@ -30,6 +30,8 @@ CF_PACKING = (
     "valid_range",
 )
 _SHORT_RUN_BYTES = 2**15
+_HUGE = 1e30
+"""No measurement is this large. Headers round such markers: -3.4e38 stands for the least float32."""
 
 Take = Callable[[int, slice], np.ndarray]
 
@@ -177,7 +179,9 @@ def _decoded(stored: np.ndarray, attrs: dict[str, Any], dtype: Any) -> np.ndarra
     with np.errstate(over="ignore", invalid="ignore"):
         values = stored.astype(dtype, order="C")
         for marker in markers:
-            if not np.isnan(float(marker)):
+            if abs(float(marker)) > _HUGE:
+                values[np.isclose(stored, float(marker), rtol=1e-3)] = np.nan
+            elif not np.isnan(float(marker)):
                 values[stored == float(marker)] = np.nan  # A Python float compares at the file's precision.
         for bound, is_beyond in ((low, np.less), (high, np.greater)):
             # A bound of another kind than the stored values is meant for the unpacked ones.

@@ -15,11 +15,13 @@ from warpmix.io.units import split_units
 
 _MOST_LINKS = 8
 _KEPT_ATTRS = ("units", "MATLAB_class", *CF_PACKING)
+_NO_DATA = r"(?i)data.?ignore.?value|no.?data(.?value)?"
 
 
 def read_hdf5(path: Path) -> list[Stored]:
     file = h5py.File(path, "r", locking=False)  # Closed when the last of its arrays is dropped.
     arrays: dict[Any, Stored] = {}
+    in_attributes: dict[str, Stored] = {}
     outside = []
     default = _default_group(file)
     for group, members, elsewhere in _groups(file):
@@ -29,9 +31,11 @@ def read_hdf5(path: Path) -> list[Stored]:
             array.rank += array.rank and group == default
             key = array.name if dataset.ndim == 1 else dataset.id  # NeXus gives its signal several names.
             arrays[key] = max(arrays.get(key, array), array, key=_how_well_described)
+            if dataset.ndim > 2:
+                in_attributes |= _attribute_vectors(group, dataset)
     if outside and all(len(array.shape) < 3 for array in arrays.values()):
         raise _lies_outside(outside)
-    return list(arrays.values())
+    return list((in_attributes | arrays).values())
 
 
 def refuse_other_files(path: Path) -> None:
@@ -103,6 +107,8 @@ def _stored(group: h5py.Group, name: str, members: dict[str, h5py.Dataset]) -> S
     if dataset.compression == "unknown":
         import hdf5plugin  # noqa: F401  Importing it gives HDF5 the filters Bitshuffle, LZ4, Blosc and others.
     attrs = {key: _attr(dataset, key) for key in _KEPT_ATTRS if key in dataset.attrs}
+    markers = [_attr(dataset, key) for key in dataset.attrs if re.fullmatch(_NO_DATA, key)]
+    attrs = {"missing_value": [value for value in markers if isinstance(value, int | float)]} | attrs
     if not dataset.ndim:
         return Stored.whole(f"{group.name}/{name}".lstrip("/"), (1,), dataset.dtype, lambda: dataset[()])
     is_hyperspy = name == "data" and isinstance(_follow(group, "axis-0"), h5py.Group)
@@ -118,6 +124,20 @@ def _stored(group: h5py.Group, name: str, members: dict[str, h5py.Dataset]) -> S
     return Stored.sliced(
         path, dataset, axes=axes, attrs=attrs, chunks=chunks, rank=int(is_hyperspy or is_nexus)
     )
+
+
+def _attribute_vectors(group: h5py.Group, dataset: h5py.Dataset) -> dict[str, Stored]:
+    """Scripts often keep the wavelengths in an attribute of the cube or of its group."""
+    vectors = {}
+    for holder in (group, dataset):
+        for key in holder.attrs:
+            header = holder.attrs.get_id(key)
+            if header.dtype.kind in "iuf" and header.shape in [
+                (n,) for n in dataset.shape if n > dataset.ndim
+            ]:
+                name = f"{group.name}/{key}".lstrip("/")
+                vectors[name] = Stored.sliced(name, holder.attrs[key])
+    return vectors
 
 
 def _hyperspy_axes(group: h5py.Group, dataset: h5py.Dataset) -> list[Axis]:

@@ -53,6 +53,6 @@ def _arrays(name: str, value: Any) -> Iterator[Stored]:
         return
     if value.dtype.kind in "iufc":
         yield Stored.sliced(f"{name} (complex)" if value.dtype.kind == "c" else name, value)
-    elif value.size == 1:
-        for key in value.dtype.names or ():
+    elif value.dtype.names and value.size == 1:
+        for key in value.dtype.names:
             yield from _arrays(f"{name}/{key}", value[key].item())

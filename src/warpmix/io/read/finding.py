@@ -12,7 +12,7 @@ from warpmix.io.guards import listed
 from warpmix.io.units import plain
 
 _ROLE_BY_NAME = {
-    "band": r".*(band|wave|spectral|energy|shift|freq|lambda|channel).*|wn|wl|wvl|wv|mz|m/z",
+    "band": r".*(band|wave|spectral|energy|shift|freq|lambda|channel).*|(wn|wl|wvl|wvn|wv|wav)s?|mz|m/z",
     "x": r"(.*[\W_])?x([\W_].*|pos.*|coord.*)?|(pos|stage)x|col(umn)?s?|samples?|lon(gitude)?|easting|width",
     "y": r"(.*[\W_])?y([\W_].*|pos.*|coord.*)?|(pos|stage)y|rows?|lines?|lat(itude)?|northing|height",
 }

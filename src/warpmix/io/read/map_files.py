@@ -103,10 +103,8 @@ def _drawn_map(array: Stored) -> np.ndarray:
     size = [array.shape[axis] for axis in layout.spatial]
     guards.check_image(size)
     values = array.decoded(layout.order, float).reshape(*size, -1)
-    if (
-        array.attrs.get("white_is_zero") == 1
-    ):  # A scan. ImageJ's masks invert their grey levels only on screen.
-        return 1 - values
+    if "white_is_zero" in array.attrs and array.dtype == bool:
+        return 1 - values  # A scan. ImageJ's masks invert their grey levels only on screen.
     if channel_names(array, layout)[-1] != ALPHA:
         return values
     is_visible = values[..., -1:] > 0

@@ -146,6 +146,19 @@ def test_scouts_and_reports_beside_a_series_are_passed_over(tmp_path):
     assert_array_equal(read_images(tmp_path), [VOLUME])
 
 
+def test_a_header_on_which_itk_never_ends_is_refused(tmp_path, monkeypatch):
+    """The damage is to the length of an item in a sequence."""
+    monkeypatch.setattr("warpmix.io.formats.imaging.itk._HEADER_SECONDS", 0.1)
+    sitk.WriteImage(sitk.Image([9, 9, 9], sitk.sitkUInt8), tmp_path / "a.dcm")
+    item = b"\xfe\xff\0\xe0\xff\xff\xff\xff "
+    damaged = bytearray((tmp_path / "a.dcm").read_bytes())
+    damaged[damaged.index(item, 1100) + 5] = 0xE9
+    (tmp_path / "b.dcm").write_bytes(damaged)
+    for source in (tmp_path, tmp_path / "b.dcm"):
+        with pytest.raises(InputError, match=r"b\.dcm cannot be read.*stalled"):
+            read_images(source)
+
+
 def test_analyze_and_nifti_in_two_files(tmp_path):
     nibabel.save(nibabel.Nifti1Pair(VOLUME.T, np.diag([-0.5, -0.75, 2, 1])), tmp_path / "a.hdr")
     nibabel.save(nibabel.AnalyzeImage(VOLUME.T, np.diag([-0.5, 0.75, 2, 1])), tmp_path / "b.hdr")

@@ -1,5 +1,8 @@
+import json
+import struct
 import sys
 
+import h5py
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -48,6 +51,63 @@ def test_a_plugin_that_reads_only_at_once(tmp_path, cube):
     read = read_cube(tmp_path / "a.sur")
     assert_allclose(read, 8 * cube)
     assert_allclose(read["band"][:2], [400, 402], rtol=1e-5)
+
+
+def test_edax_which_numbers_its_energy_axis_from_the_end(tmp_path, cube):
+    height, width, n_bands = cube.shape
+    sizes = (1, height * width, width, height, n_bands, 2, 1068, 1)
+    header = struct.pack("<16s8i120s900x", b"MAPSPECTRA_DATA", *sizes, b"a_Img.bmp")
+    (tmp_path / "a.spd").write_bytes(header + (8 * cube).astype("<u2").tobytes())
+    assert_array_equal(read_cube(tmp_path / "a.spd"), 8 * cube)
+
+
+def test_tia(tmp_path, cube):
+    """A header, two dimensions in metres, the offsets of the spectra and of their tags, and those."""
+    height, width, n_bands = cube.shape
+    count = height * width
+    dimensions = b"".join(
+        struct.pack("<IddII8sI6s", length, 0, 2e-9, 0, 8, b"Position", 6, b"meters")
+        for length in (width, height)
+    )
+    start = 30 + len(dimensions)
+    header = struct.pack("<3H6I", 0x4949, 0x197, 0x210, 0x4120, 0x4142, count, count, start, 2)
+    records = [
+        struct.pack("<ddIHI", 100, 10, 0, 7, n_bands)
+        + cube[y, x].astype("<f4").tobytes()
+        + struct.pack("<HHIdd", 0x4142, 0, 0, 2e-9 * x, 2e-9 * y)
+        for y, x in np.ndindex(height, width)
+    ]
+    offsets = start + 8 * count + len(records[0]) * np.arange(count)
+    tables = np.concatenate([offsets, offsets + len(records[0]) - 24]).astype("<u4").tobytes()
+    (tmp_path / "a.ser").write_bytes(header + dimensions + tables + b"".join(records))
+    read = read_cube(tmp_path / "a.ser")
+    assert_array_equal(read, cube)
+    assert_allclose([read["band"][1], read["x"][1]], [110, 2])
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_panta_rhei(tmp_path, cube, save):
+    metadata = json.dumps([{"content.types": ["ScanX", "ScanY", "Energy"]}])
+    with (tmp_path / "a.prz").open("wb") as file:
+        save(file, data=np.moveaxis(cube, 2, 0), meta_data_json=metadata)
+    assert_array_equal(read_cube(tmp_path / "a.prz"), cube)
+    with (tmp_path / "a.prz").open("wb") as file:
+        save(file, data=cube.swapaxes(0, 1))
+    assert "does not say" in read_cube(tmp_path / "a.prz").notes
+
+
+def test_the_emd_of_berkeley(tmp_path, cube):
+    with h5py.File(tmp_path / "a.emd", "w") as file:
+        file.attrs.update(version_major=0, version_minor=2)
+        group = file.create_group("signals/map")
+        group.attrs["emd_group_type"] = 1
+        group["data"] = cube
+        for number, (name, units) in enumerate([("y", "[n_m]"), ("x", "[n_m]"), ("energy", "[eV]")]):
+            group[f"dim{number + 1}"] = 2.0 * np.arange(cube.shape[number])
+            group[f"dim{number + 1}"].attrs.update(name=name, units=units)
+    read = read_cube(tmp_path / "a.emd")
+    assert_array_equal(read, cube)
+    assert (read["band"].units, read["x"].units) == ("eV", "nm")
 
 
 @pytest.mark.parametrize("suffix", ["bcf", "dm4", "sur", "xml", "tvf"])

@@ -76,3 +76,29 @@ def test_a_key_that_does_not_fit_is_named(tmp_path, cube, keys):
     np.save(tmp_path / "a.npy", cube)
     with pytest.raises(InputError, match=next(iter(keys))):
         read_cube(tmp_path / "a.npy", **keys)
+
+
+@pytest.mark.parametrize("order", [(1, 0, 2), (2, 0, 1), (2, 1, 0)])
+def test_vectors_of_positions_tell_the_order_of_the_axes(tmp_path, cube, order):
+    np.savez(tmp_path / "a.npz", counts=cube.transpose(order), x=2.0 * np.arange(7), y=3.0 * np.arange(5))
+    read = read_cube(tmp_path / "a.npz")
+    assert_array_equal(read, cube)
+    assert (read["y"][1], read["x"][1]) == (3, 2)
+
+
+@pytest.mark.parametrize("holder", ["/", "counts"])
+def test_wavelengths_and_a_no_data_value_in_attributes(tmp_path, cube, holder):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["counts"] = np.moveaxis(cube, 2, 0)
+        file["counts"].attrs["Data_Ignore_Value"] = cube[0, 0, 0]
+        file[holder].attrs["Wavelengths"] = 400.0 + np.arange(6)
+    read = read_cube(tmp_path / "a.h5")
+    assert_array_equal(read, np.where(cube == cube[0, 0, 0], np.nan, cube))
+    assert read["band"][1] == 401
+
+
+def test_a_matrix_whose_rows_are_called_samples(tmp_path, cube):
+    y, x = np.indices(cube.shape[:2]).reshape(2, -1)
+    positions = {"x": ("sample", x), "y": ("sample", y)}
+    xr.DataArray(cube.reshape(-1, 6), positions, ("sample", "wavenumber")).to_netcdf(tmp_path / "a.nc")
+    assert_array_equal(read_cube(tmp_path / "a.nc"), cube)

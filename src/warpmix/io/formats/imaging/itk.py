@@ -28,8 +28,8 @@ _ECHO = "0018|0086"
 _PIXEL_SPACINGS = ("0028|0030", "0018|1164")
 _WITHOUT_PIXELS = rb"1\.2\.840\.10008\.5\.1\.4\.1\.1\.(9\.|11\.|66\b|88\.|104\.|481\.[3-9])"
 """The SOP classes of waveforms, presentation states, raw data, reports, documents, and treatment plans."""
-_HEADER_SECONDS = 5
-"""A sound DICOM header takes milliseconds. On a damaged one ITK can stall, filling the memory, or crash."""
+_HEADER_SECONDS = 2
+"""A sound DICOM header takes milliseconds. On a damaged one ITK can run for ever."""
 _UNEVEN = 0.1
 """Steps that a slice may lie from even spacing. Positions are rounded; a lost slice gives 0.25 or more."""
 

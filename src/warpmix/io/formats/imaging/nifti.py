@@ -14,7 +14,7 @@ from warpmix.io import guards
 from warpmix.io.formats.file_array import Stored
 from warpmix.io.formats.imaging.orientation import upright
 
-_MILLIMETRES = {"meter": 1e3, "micron": 1e-3}
+_MILLIMETRES = {1: 1e3, 3: 1e-3}  # NIFTI_UNITS_METER and _MICRON, in the three low bits of `xyzt_units`.
 _SCANNER = 1  # NIFTI_XFORM_SCANNER_ANAT
 
 
@@ -51,7 +51,7 @@ def _to_world(image: Any) -> np.ndarray:
         ras = sform if uses_sform else header.get_qform()
         affine = np.diag([-1, -1, 1, 1]) @ ras
     if "xyzt_units" in header:
-        affine[:3] *= _MILLIMETRES.get(header.get_xyzt_units()[0], 1)
+        affine[:3] *= _MILLIMETRES.get(int(header["xyzt_units"]) % 8, 1)
     return affine[np.ix_([2, 1, 0, 3], [2, 1, 0, 3])]
 
 

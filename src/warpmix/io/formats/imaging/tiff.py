@@ -4,14 +4,14 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import PHOTOMETRIC
+from tifffile import COMPRESSION, PHOTOMETRIC
 
 from warpmix.errors import InputError
 from warpmix.io import guards
@@ -20,6 +20,9 @@ from warpmix.io.formats.file_array import Stored
 from warpmix.io.formats.imaging import tiff_metadata
 from warpmix.io.formats.imaging.orientation import Turn
 
+_COLOUR_SPACES = {PHOTOMETRIC.YCBCR: "YCbCr", PHOTOMETRIC.CIELAB: "LAB"}
+"""Pillow's names for those that tifffile leaves as stored. Within JPEG it turns them into RGB itself."""
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.OJPEG)
 _ALONE: dict[str, Any] = {"is_mmstack": False, "is_ndtiff": False}
 """As Micro-Manager's, a file would be joined to its neighbours."""
 
@@ -52,12 +55,17 @@ class Series:
     mask: Callable[[], np.ndarray] | None = None
     """What reads the pixels that hold data."""
 
-    @property
+    @cached_property
     def key(self) -> Any:
         """The page whose tags hold for all."""
         return self.pages[0].keyframe
 
-    @property
+    @cached_property
+    def densities(self) -> tuple[float, float]:
+        """Stored rows and columns for each unit of length."""
+        return self.key.resolution[::-1]
+
+    @cached_property
     def turn(self) -> Turn:
         return Turn.from_exif(self.key.tags.valueof("Orientation"))
 
@@ -108,14 +116,16 @@ def _refuse_cut_chain(file: Any) -> None:
 def _stored(path: Path, series: Series) -> Stored:
     key = series.key
     guards.PIXELS.check(key.imagelength * key.imagewidth)
-    first = _Page(path, series.pages[0], series.mask)
+    if key.imagedepth > 1:
+        raise InputError("one page holds a whole volume; save it with a page for each slice")
+    first = _Page(path, series.pages[0], series)
     shape = (*series.shape, *first.shape)
     details = tiff_metadata.describe(series, shape)
     if series.offset is not None and first.is_plain and key.shaped[0] == 1:
         return Stored.raw(series.name, path, series.offset, shape, first.dtype, **details)
     if any(page is None for page in series.pages):
         raise InputError("some planes that its metadata lists are missing; export it again")
-    pages = [_Page(path, page, series.mask) for page in series.pages]
+    pages = [_Page(path, page, series) for page in series.pages]
     numbers = np.arange(len(pages)).reshape(series.shape)
     outer = numbers.ndim
 
@@ -133,15 +143,17 @@ def _stored(path: Path, series: Series) -> Stored:
 
 
 class _Page:
-    def __init__(self, path: Path, stored: Any, mask: Any) -> None:
+    def __init__(self, path: Path, stored: Any, series: Series) -> None:
         self.path = path
         self.stored = stored
-        self.mask = mask
+        self.mask = series.mask
         key = stored.keyframe
         self.dtype = key.parent.byteorder + key.dtype.char
-        self.turn = Turn.from_exif(key.tags.valueof("Orientation"))
+        self.turn = series.turn if key is series.key else Turn.from_exif(key.tags.valueof("Orientation"))
         self.is_cmyk = key.photometric == PHOTOMETRIC.SEPARATED and key.samplesperpixel == 4
-        self.is_plain = key.is_final and self.turn.is_identity and not self.is_cmyk and mask is None
+        self.colour_space = None if key.compression in _JPEG else _COLOUR_SPACES.get(key.photometric)
+        is_converted = self.is_cmyk or self.colour_space or self.mask
+        self.is_plain = key.is_final and self.turn.is_identity and not is_converted
         size = self.turn.shape((key.imagelength, key.imagewidth))
         self.shape = (*size, 3 if self.is_cmyk else key.samplesperpixel)
 
@@ -162,6 +174,13 @@ class _Page:
         values = np.moveaxis(planes, 0, 2).reshape(*planes.shape[1:3], -1)
         if self.is_cmyk:
             values = np.rint(~values[..., :3] / np.iinfo(values.dtype).max * ~values[..., 3:])
+        elif self.colour_space:
+            from PIL import Image
+
+            if values.itemsize * values.shape[2] != 3:
+                raise InputError(f"its colours are {self.colour_space} of over 24 bits; save it as RGB")
+            picture = Image.frombytes(self.colour_space, values.shape[1::-1], values.tobytes())
+            values = np.asarray(picture.convert("RGB"))
         if self.mask:
             values = np.where(self.mask()[..., None], values, np.float32("nan"))
         return self.turn.apply(values)

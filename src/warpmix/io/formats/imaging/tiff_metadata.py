@@ -15,7 +15,7 @@ from warpmix.io.units import is_default_density, plain
 
 _NAMES = {"X": "x", "Y": "y", "Z": "z", "T": "time", "C": "channel", "E": "wavelength", "S": "channel"}
 _MILLIMETRES = {RESUNIT.INCH: 25.4, RESUNIT.CENTIMETER: 10.0}
-_COLOURED = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.SEPARATED)
+_COLOURED = (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB)
 
 
 def lies_in_several_files(description: str) -> bool:
@@ -30,11 +30,10 @@ def describe(series: Any, shape: tuple[int, ...]) -> dict[str, Any]:
     imagej = series.file.imagej_metadata or {}
     if letters == "CYXS" and "spacing" in imagej and shape[0] >= LEAST_SIDE:
         letters = "ZYXS"  # Unless told otherwise, tifffile calls the slices of an ImageJ stack channels.
-    attrs = _value_attrs(series) | {"is_bare": "Q" in letters, "is_geotiff": key.is_geotiff}
+    attrs = _value_attrs(series, imagej) | {"is_bare": "Q" in letters, "is_geotiff": key.is_geotiff}
     steps = _steps(series, imagej)
-    if key.resolutionunit in _MILLIMETRES:
-        densities = np.multiply(key.resolution[::-1], 25.4 / _MILLIMETRES[key.resolutionunit])
-        attrs["dots_per_inch"] = series.turn.shape(densities)
+    if length := _MILLIMETRES.get(key.resolutionunit):
+        attrs["dots_per_inch"] = series.turn.shape([25.4 / length * density for density in series.densities])
     axes = []
     for letter, length in zip(letters, shape, strict=True):
         step, units = steps.get(letter, (0, ""))
@@ -47,13 +46,15 @@ def describe(series: Any, shape: tuple[int, ...]) -> dict[str, Any]:
     return {"axes": axes, "attrs": attrs, "placement": _placement(series)}
 
 
-def _value_attrs(series: Any) -> dict[str, Any]:
+def _value_attrs(series: Any, imagej: dict[str, Any]) -> dict[str, Any]:
     key = series.key
     attrs: dict[str, Any] = {"missing_value": [float(v) for v in key.tags.valueof("GDAL_NODATA", "").split()]}
     if key.photometric == PHOTOMETRIC.PALETTE and not series.file.is_imagej:
         attrs["palette"] = (key.colormap.T >> (8 if key.colormap.max() > 255 else 0)).astype("u1")
-    if key.photometric == PHOTOMETRIC.MINISWHITE and key.dtype.kind in "bu":
-        attrs["white_is_zero"] = 2**key.bitspersample - 1
+    if key.photometric == PHOTOMETRIC.MINISWHITE:
+        attrs["white_is_zero"] = {"f": 1, "i": -1}.get(key.dtype.kind, 2**key.bitspersample - 1)
+    elif imagej.get("cf") == 0:  # A linear calibration, which is also how ImageJ stores signed values.
+        attrs |= {"add_offset": imagej.get("c0", 0), "scale_factor": imagej.get("c1", 1)}
     return attrs
 
 
@@ -72,9 +73,9 @@ def _steps(series: Any, imagej: dict[str, Any]) -> dict[str, tuple[float, str]]:
             c: (float(pixels.get(f"PhysicalSize{c}", 0)), pixels.get(f"PhysicalSize{c}Unit", "µm"))
             for c in "ZYX"
         }
-    if not min(key.resolution) > 0:
+    if not min(series.densities) > 0:
         return {}
-    down, across = series.turn.shape(1 / np.array(key.resolution[::-1]))
+    down, across = (1 / density for density in series.turn.shape(series.densities))
     units = plain(str(imagej.get("unit", "")))
     if units == "inch" and is_default_density(1 / across):
         return {}
@@ -114,12 +115,17 @@ def _page_labels(series: Any, imagej: dict[str, Any], letter: str, length: int) 
     """OME's names of channels, or ImageJ's labels of the pages along an axis."""
     pixels = _ome_pixels(series)
     if pixels is not None and letter == "C":
-        labels = [channel.get("Name", "") for channel in pixels.findall("{*}Channel")]
+        labels = [channel.get("Name") or _emission(channel) for channel in pixels.findall("{*}Channel")]
     else:
         labels = imagej.get("Labels", [])
         labels = labels[:length] if letter == "C" else labels  # ImageJ's channels vary fastest.
     labels = [str(label).partition("\n")[0].strip() for label in labels]
     return labels if all(labels) and len(set(labels)) == len(labels) == length else None
+
+
+def _emission(channel: ElementTree.Element) -> str:
+    wavelength = channel.get("EmissionWavelength")
+    return f"{wavelength} {channel.get('EmissionWavelengthUnit', 'nm')}" if wavelength else ""
 
 
 def _labelled(axis: Axis, labels: list[str]) -> Axis:
@@ -139,7 +145,7 @@ def _placement(series: Any) -> Placement:
     to_stored = series.turn.to_stored(size)
     to_itk = Turn((0, 1), series.turn.directions).to_stored(size) @ to_stored
     length = _MILLIMETRES.get(key.resolutionunit)
-    if not (length and "XResolution" in key.tags and min(key.resolution) > 0):
+    if not (length and "XResolution" in key.tags and min(series.densities) > 0):
         return Placement(to_stored, to_itk, "px")
-    across, down = key.resolution
+    down, across = series.densities
     return Placement(to_stored, np.diag([length / down, length / across, 1]) @ to_itk, "mm")

@@ -1,5 +1,7 @@
 """The maps of microscopes, through RosettaSciIO (the extra `microscopy`, under the GPL)."""
 
+import math
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -10,6 +12,7 @@ import numpy as np
 from warpmix.errors import InputError
 from warpmix.io import guards
 from warpmix.io.formats.file_array import Axis, Stored
+from warpmix.io.formats.numpy_files import read_npz
 from warpmix.io.sources import MICROSCOPES
 from warpmix.io.units import split_units
 
@@ -21,10 +24,14 @@ def read_microscope(path: Path) -> list[Stored]:
     guards.require("rsciio", "microscopy")
     import_module("rsciio").set_log_level("ERROR")
     plugin = MICROSCOPES[path.suffix.lower()]
+    if plugin == "emd":
+        from warpmix.io.formats.hdf5 import refuse_other_files
+
+        refuse_other_files(path)
     try:
         read = partial(import_module(f"rsciio.{plugin}").file_reader, str(path), **_OPTIONS.get(plugin, {}))
         try:
-            signals = read(lazy=True)
+            signals = _read_panta_rhei(path, read) if plugin == "pantarhei" else read(lazy=True)
         except NotImplementedError:
             guards.VALUES_AT_ONCE.check(path.stat().st_size // 4)
             signals = read(lazy=False)
@@ -35,10 +42,19 @@ def read_microscope(path: Path) -> list[Stored]:
     return [_stored(name, signal) for name, signal in zip(names, signals, strict=True)]
 
 
+def _read_panta_rhei(path: Path, read: Callable[..., list[Any]]) -> list[Any]:
+    """It is an `.npz`, which the plugin would map as if it were never compressed.
+
+    Older files pickle their metadata. The plugin then takes the first axis for an index, whatever it is.
+    """
+    guards.VALUES_AT_ONCE.check(sum(math.prod(array.shape) for array in read_npz(path)))
+    return [signal if signal["original_metadata"] else signal | {"axes": []} for signal in read(lazy=False)]
+
+
 def _stored(name: str, signal: dict[str, Any]) -> Stored:
     """The spectral axis is the odd one out: the signal of a map of spectra, or the index of a stack."""
     data = signal["data"]
-    entries = sorted(signal["axes"], key=lambda entry: entry.get("index_in_array", 0))
+    entries = signal["axes"]  # In the array's order. `index_in_array` may be missing, or -1.
     if len(entries) != data.ndim:
         entries = [{}] * data.ndim
     navigates = [bool(entry.get("navigate")) for entry in entries]

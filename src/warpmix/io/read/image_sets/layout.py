@@ -1,5 +1,6 @@
 """Which axes of a stored array count images, slices, rows, columns and channels."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from warpmix.errors import InputError
@@ -27,7 +28,7 @@ def layout_of(array: Stored, is_stack: bool, volumes: bool | None) -> Layout:
     Roles are letters: `i` for images, `z`, `y`, `x`, `c` for channels, `t` for time and `?` for unknown.
     """
     shape = array.shape
-    letters = [_role(axis) for axis in array.axes]
+    letters = _roles(array.axes)
     is_named = letters.count("y") == letters.count("x") == 1
     roles = {axis: role for axis, role in enumerate(letters) if shape[axis] > 1 or role in "yx"}
     note = ""
@@ -44,6 +45,8 @@ def layout_of(array: Stored, is_stack: bool, volumes: bool | None) -> Layout:
     elif is_stack:
         _settle_stack(roles, array, volumes)
     else:
+        short = [axis for axis, role in roles.items() if role == "?" and shape[axis] < LEAST_SIDE]
+        roles |= {} if "c" in roles.values() else dict.fromkeys(short[-1:], "c")
         _fill(roles, "zc" if volumes is not False else "c")
     found = {role: axis for axis, role in roles.items()}
     is_settled = len(found) == len(roles) and set(found) <= set("izyxc") and len(shape) - shape.count(1) <= 5
@@ -57,6 +60,13 @@ def layout_of(array: Stored, is_stack: bool, volumes: bool | None) -> Layout:
         raise InputError(f"its axes ({names}) are too many for the images asked for; {remedy}")
     spatial = tuple(found[role] for role in "zyx" if role in found)
     return Layout(found.get("i"), spatial, found.get("c"), note)
+
+
+def _roles(axes: Sequence[Axis]) -> list[str]:
+    """Beside an axis that is plainly `x`, one named `sample` is not ENVI's word for a column."""
+    names = [axis.name.lower() for axis in axes]
+    roles = zip(map(_role, axes), names, strict=True)
+    return ["?" if role in "yx" and role in names and role != name else role for role, name in roles]
 
 
 def _role(axis: Axis) -> str:
@@ -80,6 +90,8 @@ def _guess(shape: list[int], is_stack: bool, volumes: bool | None) -> str:
             return "czyx" if shape[0] < LEAST_SIDE else "zcyx"
         case 4 if shape[1] < LEAST_SIDE:
             return "icyx"
+        case 4 if shape[2] < LEAST_SIDE <= shape[0]:
+            return "yxci"
         case 4:
             is_cubic = 2 * shape[3] >= min(shape[1:3])
             return "izyx" if (is_cubic if volumes is None else volumes) else "iyxc"

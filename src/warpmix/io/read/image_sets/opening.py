@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ import numpy as np
 from warpmix.errors import InputError
 from warpmix.geometry import LEAST_SIDE
 from warpmix.io import guards
-from warpmix.io.formats.file_array import Stored
+from warpmix.io.formats.file_array import Axis, Stored
 from warpmix.io.read.arrays import read_arrays
 from warpmix.io.read.finding import find_array, vectors_beside
 from warpmix.io.read.image_sets.layout import layout_of
@@ -129,6 +130,10 @@ def read_stack(path: Path, variable: str | None, volumes: bool | None = None) ->
     arrays = read_arrays(path, _ACCEPTED)
     is_paged = format_of(path) == "tiff" and variable is None and arrays
     chosen = _without_thumbnail(arrays) if is_paged else [_find_images(arrays, variable)]
+    notes = []
+    if not is_paged and not volumes and _counts_images_last(chosen[0], arrays, format_of(path) == "matlab"):
+        chosen = [replace(chosen[0], axes=[Axis("y"), Axis("x"), Axis()])]
+        notes.append(f"The array {chosen[0].shape} was read as (y, x, image).")
     layouts = [layout_of(array, True, volumes) for array in chosen]
     if len({len(layout.spatial) for layout in layouts}) > 1:
         raise InputError("it holds both pictures and volumes; pick one array with `variable`")
@@ -138,7 +143,7 @@ def read_stack(path: Path, variable: str | None, volumes: bool | None = None) ->
     name = _printable(path.name)
     files = [name] if count == 1 else [f"{name}[{index}]" for index in range(count)]
     labels = [""] * count
-    notes = [layout.note for layout in layouts[:1] if layout.note]
+    notes += [layout.note for layout in layouts[:1] if layout.note]
     if len(chosen) < sum(
         math.prod(array.shape) >= LEAST_SIDE**2 and len(array.shape) > 1 for array in arrays
     ):
@@ -152,6 +157,17 @@ def read_stack(path: Path, variable: str | None, volumes: bool | None = None) ->
         files = _texts(vectors, ("file", "files", "filenames", "names")) or files
         labels = _texts(vectors, (own_labels, *_LABEL_NAMES)) or labels
     return ImageSet(runs, files, labels, notes)
+
+
+def _counts_images_last(array: Stored, arrays: list[Stored], is_matlab: bool) -> bool:
+    """As MATLAB's users stack pictures. Labels show it, or in that format a square made of the first axes."""
+    if len(array.shape) != 3 or min(array.shape) < LEAST_SIDE or any(axis.name for axis in array.axes):
+        return False
+    first, last = (set(map(str.lower, vectors_beside(array, arrays, n))) for n in array.shape[::2])
+    if first & set(_LABEL_NAMES):
+        return False
+    is_square = array.shape[0] == array.shape[1] != array.shape[2]
+    return bool(last & set(_LABEL_NAMES) - {"y"}) or (is_matlab and is_square)
 
 
 def _without_thumbnail(arrays: list[Stored]) -> list[Stored]:

@@ -24,7 +24,7 @@ def axis_order(array: Stored, arrays: list[Stored], reading: CubeReading) -> tup
     """The stored axes that are y, x and band, and a note if that is a doubtful guess."""
     axes = long_axes(array, 3)
     notes = []
-    roles = {axis: role_of(array.axes[axis]) for axis in axes}
+    roles = _roles(array, arrays, axes)
     free = [axis for axis in axes if roles[axis] not in ("x", "y")]
     n_stated = len(reading.band_values) if isinstance(reading.band_values, tuple) else 0
     evidence = (
@@ -43,13 +43,34 @@ def axis_order(array: Stored, arrays: list[Stored], reading: CubeReading) -> tup
     else:
         band = (free or axes)[-1]
         if array.shape[band] < array.shape[axes[0]] or array.shape[band] == array.shape[axes[1]]:
-            notes.append(
-                f"The file does not say which axis of {array.shape} is spectral, so the last was taken; "
-                "set `spectral_axis` if that is wrong."
-            )
+            notes.append(_doubt(array, axes, band))
+    if stated is None and array.attrs.get("is_bare") and array.shape[axes[1]] != array.shape[axes[2]]:
+        notes = [_doubt(array, axes, band)]
     y, x = (axis for axis in axes if axis != band)
     is_transposed = roles.get(y) == "x" or roles.get(x) == "y"
     return ([x, y, band] if is_transposed else [y, x, band]), notes
+
+
+def _roles(array: Stored, arrays: list[Stored], axes: list[int]) -> dict[int, str | None]:
+    """By the axes' own names, or else by a pair of vectors `x` and `y` that each fit one axis."""
+    roles = {axis: role_of(array.axes[axis]) for axis in axes}
+    first, second, last = (array.shape[axis] for axis in axes)
+    if array.attrs.get("is_bare") and first == second != last:  # (y, x, band), cut into a TIFF's pages.
+        return dict(zip(axes, DIMS, strict=True))
+    beside = {axis: axes_beside(array, arrays, array.shape[axis]) for axis in axes}
+    x, y = ([axis for axis in axes if dim in beside[axis]] for dim in "xy")
+    if len(x) == len(y) == 1 and x != y and not (roles[x[0]] or roles[y[0]]):
+        return roles | {x[0]: "x", y[0]: "y"}
+    return roles
+
+
+def _doubt(array: Stored, axes: list[int], band: int) -> str:
+    shape = tuple(array.shape[axis] for axis in axes)
+    taken = ("first", "second", "last")[axes.index(band)]
+    return (
+        f"The file does not say which axis of {shape} is spectral, so the {taken} was taken; "
+        "set `spectral_axis` if that is wrong."
+    )
 
 
 def file_axes(array: Stored, arrays: list[Stored], order: list[int]) -> list[Axis]:

@@ -93,9 +93,8 @@ def _pixels_of(
         return None
     axes = sorted((0, 1), key=lambda axis: "band" in axes_beside(array, arrays, array.shape[axis]))
     for axis in () if stated else axes:
-        if {"x", "y"} <= set(axes_beside(array, arrays, array.shape[axis])) and not any(
-            role_of(own) in ("x", "y") for own in array.axes
-        ):
+        is_map = role_of(array.axes[1 - axis]) in ("x", "y")
+        if not is_map and {"x", "y"} <= set(axes_beside(array, arrays, array.shape[axis])):
             return axis, None
     sides = (_scalar_beside(array, arrays, _ROWS), _scalar_beside(array, arrays, _COLUMNS))
     of_maps = [pair for other in arrays if len(other.shape) == 3 for pair in combinations(other.shape, 2)]
