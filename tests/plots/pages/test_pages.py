@@ -28,7 +28,7 @@ def index(results_folder, image_report, cube_report):
     gallery.mkdir(parents=True)
     Image.new("L", (30, 20)).save(gallery / "a #1.png")
     (gallery / "captions.json").write_text(json.dumps({"a #1": "<b>x</b>"}))
-    sibling = cube | {"name": "stripes_paper", "method": "paper"}
+    sibling = cube | {"name": "stripes_paper", "tags": ["paper"]}
     write_index([cube, images, sibling], [gallery], results_folder / "report.html")
     return results_folder
 

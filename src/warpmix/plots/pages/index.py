@@ -25,10 +25,11 @@ EXAMPLES = {
     "example:varnish_8": _VARNISH.format("the noise of 8 scans"),
     "example:varnish_1": _VARNISH.format("the high noise of a single scan"),
 }
-METHODS = {
+TAGS = {
     "default": "warpmix's own method, which needs no settings.",
     "paper": "The method as its authors published it, for comparison: that of Bigot, Gadat and Loubes for "
     "templates, and of Cohen and Le Pennec for segmentations.",
+    "plain": "An ordinary mixture, for comparison: it disregards the neighbours of a pixel.",
 }
 SCORES = {
     "ARI": "The adjusted Rand index: how well the map agrees with a reference map, from 0 for chance to 1 "
@@ -51,7 +52,7 @@ def write_index(
     the index, of PNG files with a `captions.json` that maps each stem to its caption.
     """
     path = Path(path)
-    summaries = list(summaries)
+    summaries = [{"tags": [summary["method"]]} | summary for summary in summaries]  # Format 1 has no tags.
     families: dict[str, dict[str, list]] = {kind: {} for kind in KINDS}
     for summary in summaries:
         families[summary["kind"]].setdefault(summary["source"], []).append(summary)
@@ -71,9 +72,9 @@ def write_index(
 
 def _glossary(summaries: list[dict[str, Any]]) -> dict[str, str]:
     """The words that the cards use."""
-    methods = {summary["method"] for summary in summaries}
+    tags = {tag for summary in summaries for tag in summary["tags"]}
     labels = {label for summary in summaries for label in summary["scores"]}
-    words = {method: meaning for method, meaning in METHODS.items() if method in methods}
+    words = {tag: meaning for tag, meaning in TAGS.items() if tag in tags}
     for start, meaning in SCORES.items():
         if any(label.startswith(start) for label in labels):
             words[start.removesuffix(" of")] = meaning

@@ -36,7 +36,7 @@ class Report:
         Sentences of the headline: what went wrong comes before the answer, and further findings after it.
     facts
         Shown under the answer.
-    scores
+    scores, tags
         Shown in the index, beside those of sibling data sets.
     files
         What a reader should take away: each path in the data set's folder, and what it holds.
@@ -51,6 +51,7 @@ class Report:
         self.findings: list[str] = []
         self.facts: dict[str, str] = {}
         self.scores: dict[str, float] = {}
+        self.tags: list[str] = [settings.get("method", "default")]
         self.files: dict[str, str] = {}
         self.figures = Figures(folder / "figures")
         self._sections: list[Section] = []
@@ -82,6 +83,7 @@ class Report:
             "kind": self.kind,
             "source": self.source,
             "method": self.settings.get("method", "default"),
+            "tags": self.tags,
             "headline": " ".join([*self.alerts, answer, *self.findings]),
             "notes": notes,
             "scores": {label: value for label, value in self.scores.items() if np.isfinite(value)},

@@ -73,6 +73,8 @@ def test_stepping_k_changes_the_whole_page(page, result):
         assert [float(row[2].replace(",", "")) for row in rows] == level["area_by_k"].values.tolist()
         has = level["distinctive_bands_by_k"].where(level["distinctive_contrast_by_k"] > 0).values[:, 0]
         assert [row[3].split(",")[0] for row in rows] == ["–" if np.isnan(b) else f"{b:.0f}" for b in has]
+        is_named = level["pixels_by_k"][0] == result["pixels"][0]
+        assert ("<b>x</b>" in rows[0][0]) == is_named
         assert page.locator("#uncertainty figure").is_visible() == (k == 3)
     page.click("#uncertainty .back")
     assert page.inner_text("#k-value") == "3"

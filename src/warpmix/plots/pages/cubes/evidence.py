@@ -106,6 +106,8 @@ def add_choice(report: Report, model: xr.Dataset) -> None:
 def add_statistics(report: Report, model: xr.Dataset) -> None:
     """The model in its own terms, in the fold for statisticians."""
     has_sweep = "criterion" in model
+    if model.attrs["proportions"] == "constant":
+        report.tags.append("plain")
     if has_sweep:
         _draw_sweep(report, model)
     report.add(

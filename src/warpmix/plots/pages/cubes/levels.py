@@ -85,9 +85,17 @@ def levels_of(segmentation: xr.Dataset) -> list[Level]:
     for index, k in enumerate(segmentation["n_classes"].values.tolist()):
         if k != chosen:
             statistics = {name: values[index, :k] for name, values in by_k.items()}
-            levels.append(Level(maps[index], statistics, [""] * k, is_chosen=False))
+            kept = [names[i] if i < chosen and _is_same(own, statistics, i) else "" for i in range(k)]
+            levels.append(Level(maps[index], statistics, kept, is_chosen=False))
     nearest = sorted(levels, key=lambda level: abs(level.k - chosen))[:MOST_LEVELS]
     return sorted(nearest, key=lambda level: level.k)
+
+
+def _is_same(first: dict[str, np.ndarray], second: dict[str, np.ndarray], index: int) -> bool:
+    """Whether a class has the same pixels on two maps, so that its name holds on both."""
+    return all(
+        np.array_equal(first[name][index], second[name][index], True) for name in ("pixels", "mean_spectrum")
+    )
 
 
 def bands_as_text(positions: np.ndarray, contrast: np.ndarray, decimals: int) -> dict[str, str]:

@@ -62,7 +62,7 @@ class Chart {
     const extents = this.values.map((curve) => extent(inRange(curve)));
     const room = 1.25 * Math.max(...extents.map(([least, most]) => most - least)) || 1;
     const offsets = extents.map(([least], i) => (layout === "stacked" ? -least - i * room : 0));
-    this.floors = extents.map(([least], i) => least + offsets[i]);
+    this.tops = extents.map(([, most], i) => most + offsets[i]);
     this.heights = this.values.map((curve, i) => curve.map((value) => value + offsets[i]));
 
     this.svg.replaceChildren();
@@ -77,7 +77,7 @@ class Chart {
     const { width, height } = this.svg.getBoundingClientRect();
     this.svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
     this.bottom = height - MARGIN.bottom;
-    this.y = makeAxis(heights, this.bottom - (layout === "stacked" ? 16 : 4), MARGIN.top + 10, 40);
+    this.y = makeAxis(heights, this.bottom - 4, MARGIN.top + 10, 40);
     const yTicks = layout === "stacked" ? [] : this.y.ticks;
     const [left, right] = [30 + LETTER * Math.max(0, ...yTicks.map((tick) => `${tick}`.length)), width - MARGIN.right];
     this.x = this.axis.falling ? makeAxis(range, right, left, 60) : makeAxis(range, left, right, 60);
@@ -112,7 +112,11 @@ class Chart {
     const state = !this.lit ? "" : isLit ? "lit" : "dim";
     const d = runs.map((run) => `M${points(run, 0).join("L")}h0`).join("");
     add("path", { class: `spectrum ${state} ${curve.length === 1 ? "dot" : ""}`, d, stroke: colour });
-    if (isStacked) add("text", { class: "name", x: this.left + 2, y: this.y.place(this.floors[i]) + 12 }, name);
+    if (isStacked) {
+      const beneath = curve.filter((_, band) => 0 <= this.xs[band] - this.left && this.xs[band] - this.left < LETTER * name.length);
+      const top = beneath.some(Number.isFinite) ? extent(beneath)[1] : this.tops[i];
+      add("text", { class: "name", x: this.left + 2, y: this.y.place(top) - 5 }, name);
+    }
     const labelled = [];
     for (const band of isLit || isStacked ? marks.map((mark) => nearest(this.axis.band, mark)) : []) {
       const [x, y] = [this.xs[band], this.y.place(curve[band])];
