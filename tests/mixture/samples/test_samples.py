@@ -61,6 +61,16 @@ def test_samples_share_classes_across_axes_shifts_and_brightness(monkeypatch):
     assert "lead soap" in warpmix.identify(study, "example:substances")["identity"]
 
 
+@pytest.mark.parametrize("options", [{}, {"method": "paper", "sweep": {"structures": ["EII"]}}])
+def test_bands_that_one_sample_lacks_are_left_out_of_all(options):
+    first, second = (section(number)["cube"][::3, ::3, ::4] for number in (1, 4))
+    second[..., 10:40] = np.nan
+    second[0] = -9999
+    results = warpmix.segment_samples([first, second], 3, **options)
+    assert results[0].sizes["preprocessed_band"] == first.sizes["band"] - 30
+    assert results[1]["labels"][1:].all() and not results[1]["labels"][0].any()
+
+
 def cube_on(axis):
     return xr.DataArray(
         np.random.default_rng(0).random((4, 5, len(axis))), {"band": axis}, ("y", "x", "band")

@@ -34,7 +34,7 @@ def integrate_bands(preprocessed: xr.Dataset, images: Mapping[str, BandImage]) -
     for rows in row_blocks(spectra.shape):
         sums[:, :, rows] = np.tensordot(weights[used], spectra[rows].values[..., used] + offset, (0, 2))
     for values, below, image in zip(*sums, images.values(), strict=True):
-        if image.over:
+        if image.over and np.isfinite(below).any():
             is_sound = abs(below) > LEAST_DENOMINATOR * np.nanquantile(abs(below), 0.99)
             values /= np.where(is_sound, below, np.nan)
     units = preprocessed["band"].attrs.get("units", "")

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy import ndimage
 
+from warpmix.errors import InputError
 from warpmix.mixture.describe.editing import class_names
 from warpmix.mixture.describe.variables import PixelSize, georeferencing, pixel_size, variable
 from warpmix.settings.study import Particles
@@ -20,6 +21,8 @@ def measure_particles(segmentation: xr.Dataset, settings: Particles) -> xr.Datas
 
     Pixels that touch at a corner are connected, so that a thin diagonal fibre is one particle.
     """
+    if "labels" not in segmentation:
+        raise InputError("particles are regions of a map; give a result of `segment` or `apply_model`")
     labels = segmentation["labels"].values
     regions = np.zeros(labels.shape, np.int32)
     owners = [0]

@@ -65,6 +65,8 @@ def preprocess(cube: xr.DataArray, settings: Preprocessing, mask: ArrayLike | No
     pipeline = Pipeline(settings.all_steps(), Chain(cube["band"], bands, learned), sample)
     counts = {name: flags.sum() for name, flags in dropped.items()}
     result = _run(cube, band_picker(bands), pipeline, inside, counts)
+    if not result["valid"].any():
+        raise InputError("no pixel passes the `threshold`; it tests the values after the steps before it")
 
     described = {"long_name": "Axis of the fitted cube", "steps": settings.model_dump_json()}
     result[f"{STATE}axis"] = (f"{STATE}source", axis, cube["band"].attrs | described)
@@ -146,8 +148,6 @@ def _run(
             pipeline.finish(block, valid[rows])
     if not has_data.any():
         raise InputError(f"{NO_VALID_PIXEL}; check the file and the mask")
-    if not valid.any():
-        raise InputError("no pixel passes the `threshold`; it tests the values after the steps before it")
 
     def finished(rows: slice) -> np.ndarray:
         blocks = row_blocks((rows.stop - rows.start, *cube.shape[1:]))  # The input may have many more bands.

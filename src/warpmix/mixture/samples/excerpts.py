@@ -12,6 +12,7 @@ from warpmix.annotations import Annotations
 from warpmix.errors import InputError
 from warpmix.lazy import row_blocks
 from warpmix.mixture.preprocess.corrections import normalise
+from warpmix.mixture.preprocess.repair import blank_markers
 from warpmix.mixture.preprocess.stage import preprocess
 from warpmix.parallel import serial_blas
 from warpmix.settings.preprocessing import Preprocessing
@@ -82,6 +83,7 @@ def take_excerpt(
         for tile, place in in_row:
             spectra[place] = np.where(inside[tile][..., None], strip[:, tile[1]], np.nan)
             kept_marks[place] = marks[tile]
+    blank_markers(spectra)
     variables = {
         "spectra": (("y", "x", "band"), spectra, {"units": cube.attrs.get("units", "")}),
         "annotations": annotations._replace(labels=kept_marks).to_variable(),

@@ -37,6 +37,9 @@ def label_sample(
 ) -> xr.Dataset:
     """The sample's segmentation, as `segment` would give it, with the classes of `model`."""
     maps = label_preprocessed(model, preprocessed)
+    if "labels_by_k" not in maps:  # A sweep keeps the model of one number of classes only.
+        maps["labels_by_k"] = maps["labels"].expand_dims(n_classes=[maps.sizes["class"]])
+        model = model.drop_dims("n_classes")
     selection = model.drop_dims(OF_THE_MOSAIC).assign(maps.data_vars)
     selection = selection.assign(shift=preprocessed["shift"], gain=preprocessed["gain"])
     selection = selection.assign_attrs(sample=preprocessed.attrs["sample"], notes=merged_notes(maps))

@@ -11,6 +11,7 @@ from warpmix.lazy import lazy_variable
 from warpmix.mixture.describe.variables import variable
 from warpmix.mixture.preprocess.alignment import find_shift, main_shapes
 from warpmix.mixture.preprocess.corrections import normalise
+from warpmix.mixture.preprocess.repair import blank_markers
 from warpmix.mixture.preprocess.spectral_axis import counts_bands, covers, in_units_of, interpolator
 from warpmix.mixture.samples.excerpts import Layout
 from warpmix.parallel import serial_blas
@@ -29,7 +30,7 @@ def pool_excerpts(excerpts: Mapping[str, xr.Dataset], align: bool, match_brightn
     The axis is the coarsest sample's, where all samples have values. Each sample is matched to those before
     it on the materials that they share.
     """
-    band, positions = _common_axis({name: excerpt["band"] for name, excerpt in excerpts.items()})
+    band, positions = _common_axis(excerpts)
     layout = Layout.of([excerpt["annotations"].shape for excerpt in excerpts.values()])
     dtype = np.result_type(*(excerpt["spectra"].dtype for excerpt in excerpts.values()))
     mosaic = np.full((*layout.shape, band.size), np.nan, dtype)
@@ -44,7 +45,7 @@ def pool_excerpts(excerpts: Mapping[str, xr.Dataset], align: bool, match_brightn
     rng = np.random.default_rng(0)
     for index, (name, excerpt) in enumerate(excerpts.items()):
         values = excerpt["spectra"].values
-        some = _some_spectra(values, rng, name)
+        some = _some_spectra(values, rng)
         own = _resampled(some, positions[name], band.values)
         shared = np.isfinite(own).all(axis=0) & np.isfinite(earlier).all(axis=0)
         if index and align and shared.sum() > 1:
@@ -84,15 +85,18 @@ def harmonise(cube: xr.DataArray, pool: xr.Dataset, name: str) -> xr.DataArray:
     dtype = np.result_type(cube.dtype, np.float32)
 
     def read(rows: slice) -> np.ndarray:
-        return (_resampled(cube.variable[rows].values, positions - shift, band.values) / gain).astype(dtype)
+        block = cube.variable[rows].values.astype(dtype)
+        blank_markers(block)
+        return _resampled(block, positions - shift, band.values) / gain
 
     values = lazy_variable(("y", "x", "band"), (*cube.shape[:2], band.size), dtype, read)
     coords = {"y": cube["y"].variable, "x": cube["x"].variable, "band": band.variable}
     return xr.DataArray(values, coords, attrs=cube.attrs)
 
 
-def _common_axis(axes: Mapping[str, xr.DataArray]) -> tuple[xr.DataArray, dict[str, np.ndarray]]:
+def _common_axis(excerpts: Mapping[str, xr.Dataset]) -> tuple[xr.DataArray, dict[str, np.ndarray]]:
     """The rising axis of the pool, and each sample's positions in its units."""
+    axes = {name: excerpt["band"] for name, excerpt in excerpts.items()}
     first_name, first = next(iter(axes.items()))
     for name, axis in axes.items():
         is_numbered = [counts_bands(each.values) for each in (first, axis)]
@@ -102,7 +106,7 @@ def _common_axis(axes: Mapping[str, xr.DataArray]) -> tuple[xr.DataArray, dict[s
                 "they cannot be matched; give the axes, or use samples with the same bands"
             )
     positions = {name: in_units_of(axis, first, (name, first_name)) for name, axis in axes.items()}
-    rising = {name: np.unique(values) for name, values in positions.items()}
+    rising = {name: np.unique(positions[name][_live_bands(each, name)]) for name, each in excerpts.items()}
     # Rounded, so that the first sample's axis is kept unless another is really coarser.
     common = max(
         rising.values(), key=lambda axis: float(f"{np.median(np.diff(axis)):.2g}") if axis.size > 1 else 0
@@ -119,18 +123,23 @@ def _common_axis(axes: Mapping[str, xr.DataArray]) -> tuple[xr.DataArray, dict[s
     return xr.DataArray(common, dims="band", attrs=first.attrs), positions
 
 
+def _live_bands(excerpt: xr.Dataset, name: str) -> np.ndarray:
+    values = excerpt["spectra"].values
+    is_known = np.isfinite(values)
+    if not (is_known & (values != 0)).any():
+        raise InputError(f"{name} has no valid pixel: each is masked, all zero or NaN; leave it out")
+    counts = is_known.sum(axis=(0, 1))
+    return counts > counts.max() / 2
+
+
 def _resampled(spectra: np.ndarray, positions: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return spectra if np.array_equal(positions, wanted) else interpolator(positions, wanted)(spectra)
 
 
-def _some_spectra(excerpt: np.ndarray, rng: np.random.Generator, name: str) -> np.ndarray:
+def _some_spectra(excerpt: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Pixels with data, their gaps filled with the band's median."""
     spectra = excerpt.reshape(-1, excerpt.shape[2])
     has_data = np.flatnonzero((np.isfinite(spectra) & (spectra != 0)).any(axis=1))
-    if not has_data.size:
-        raise InputError(
-            f"{name} has no valid pixel: each is masked, all zero or NaN; check it, or leave it out"
-        )
     some = spectra[rng.permutation(has_data)[:N_SPECTRA]].astype(float)
     known = np.ma.masked_invalid(some)
     return np.where(np.isfinite(some), some, np.ma.median(known, axis=0).filled(np.nan))

@@ -61,9 +61,7 @@ class Cloud(NamedTuple):
         return 1 + int(np.flatnonzero(is_signal & (is_large | is_apart)).max(initial=0))
 
 
-def sample_cube(
-    spectra: xr.Variable, offset: np.ndarray, valid: np.ndarray, seed: int
-) -> tuple[Cloud, Cloud]:
+def sample_cube(spectra: xr.Variable, valid: np.ndarray, seed: int) -> tuple[Cloud, Cloud]:
     """The clouds of the pixels, and of their local means, which have less noise and are mixtures too.
 
     Directions come from subspace iteration (Halko, Martinsson and Tropp), so time is linear in the number of
@@ -71,7 +69,7 @@ def sample_cube(
     """
     rng = np.random.default_rng(seed)
     n_valid = int(valid.sum())
-    first = _some_spectra(spectra, valid & (rng.random(valid.shape) * n_valid < N_SPECTRA)) + offset
+    first = _some_spectra(spectra, valid & (rng.random(valid.shape) * n_valid < N_SPECTRA))
     noise = _band_noise(first)
     size = min(N_DIRECTIONS, len(noise), n_valid)
     start = rng.normal(size=(len(first), size))
@@ -80,7 +78,7 @@ def sample_cube(
         sketch = np.zeros_like(basis)
         loadings = (basis / noise[:, None]).astype(np.float32)
         for rows in row_blocks(spectra.shape):
-            block = _with_offset(spectra[rows].values, valid[rows], offset)
+            block = _valid_spectra(spectra[rows].values, valid[rows])
             sketch += block.T @ (block @ loadings) / noise[:, None]
         moments = basis.T @ sketch / n_valid
         previous = basis
@@ -93,8 +91,8 @@ def sample_cube(
     means = []
     weights = []
     for wide, own, block in blocks_with_margins(spectra):
-        scores = np.zeros((*block.shape[:2], size), float if offset.any() else np.float32)
-        scores[valid[wide]] = _with_offset(block, valid[wide], offset) @ loadings
+        scores = np.zeros((*block.shape[:2], size), np.float32)
+        scores[valid[wide]] = _valid_spectra(block, valid[wide]) @ loadings
         leverage = np.vecdot(scores[own] @ whitening, scores[own]) / size
         chance = np.minimum(SAMPLE_SIZE * (1 + leverage) / (2 * n_valid), 1) if n_valid > SAMPLE_SIZE else 1.0
         is_drawn = valid[wide][own] & (rng.random(leverage.shape) < chance)
@@ -106,10 +104,9 @@ def sample_cube(
     return _cloud(np.vstack(pixels), weight, directions), _cloud(np.vstack(means), weight, directions)
 
 
-def _with_offset(block: np.ndarray, valid: np.ndarray, offset: np.ndarray) -> np.ndarray:
-    """The valid spectra (pixel, band), in single precision unless an offset needs more."""
-    spectra = block.reshape(valid.size, -1) if valid.all() else block[valid]
-    return spectra + offset if offset.any() else spectra
+def _valid_spectra(block: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """(pixel, band), without a copy where all are valid."""
+    return block.reshape(valid.size, -1) if valid.all() else block[valid]
 
 
 def _cloud(points: np.ndarray, weights: np.ndarray, directions: np.ndarray) -> Cloud:

@@ -40,8 +40,11 @@ def unmix_cube(preprocessed: xr.Dataset, settings: Unmixing, seed: int) -> xr.Da
     The cube is read a block of rows at a time.
     """
     valid = preprocessed["valid"].values.astype(bool)
-    offset = preprocessed[f"{STATE}offset"].values
-    pixels, means = sample_cube(preprocessed["spectra"].variable, offset, valid, seed)
+    if preprocessed[f"{STATE}offset"].any():
+        raise InputError(
+            "the spectra differ by too little to be unmixed; subtract the offset that they share"
+        )
+    pixels, means = sample_cube(preprocessed["spectra"].variable, valid, seed)
     if settings.endmembers is None:
         endmembers, origin = find_endmembers(pixels, means, settings.n_components, seed)
         names = [f"component {number}" for number in range(1, len(endmembers) + 1)]
@@ -74,7 +77,6 @@ def unmix_cube(preprocessed: xr.Dataset, settings: Unmixing, seed: int) -> xr.Da
 def apply_unmixing(preprocessed: xr.Dataset, model: xr.Dataset) -> xr.Dataset:
     """The maps of a cube, with the endmembers of `model`, which must have been preprocessed alike."""
     valid = preprocessed["valid"].values.astype(bool)
-    offset = preprocessed[f"{STATE}offset"].values
     endmembers = model["endmembers"].values
     prior = BrightnessPrior(float(model["brightness_mean"]), float(model["brightness_weight"]))
     frame = np.linalg.qr(endmembers.T).Q
@@ -84,7 +86,7 @@ def apply_unmixing(preprocessed: xr.Dataset, model: xr.Dataset) -> xr.Dataset:
     residual = np.full(valid.shape, np.nan, np.float32)
     power = 0.0
     for rows in row_blocks(preprocessed["spectra"].shape):
-        spectra = preprocessed["spectra"].variable[rows].values[valid[rows]] + offset
+        spectra = preprocessed["spectra"].variable[rows].values[valid[rows]].astype(float)
         points = spectra @ frame
         amounts = prior.amounts(points, corners)
         squares = np.vecdot(spectra, spectra)
@@ -96,13 +98,14 @@ def apply_unmixing(preprocessed: xr.Dataset, model: xr.Dataset) -> xr.Dataset:
     unexplained = (
         np.square(residual[valid], dtype=float).sum() * len(frame) / max(power, np.finfo(float).tiny)
     )
+    mean_abundance = np.nansum(abundances, axis=(0, 1), dtype=float) / max(valid.sum(), 1)
     maps = {
         "abundances": (("y", "x", "component"), abundances, {"long_name": "Share of the component"}),
         "brightness": (("y", "x"), brightness, {"long_name": "Factor on the mixed spectrum"}),
         "residual": (("y", "x"), residual, {"long_name": "Root mean square of what the fit leaves"}),
         "mean_abundance": (
             "component",
-            abundances[valid].mean(axis=0, dtype=float),
+            mean_abundance,
             {"long_name": "Mean share"},
         ),
         "lack_of_fit": (
