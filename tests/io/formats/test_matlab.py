@@ -67,3 +67,12 @@ def test_damage_to_any_byte_is_refused_or_harmless(tmp_path, compresses):
         (tmp_path / "a.mat").write_bytes(intact[:place] + bytes([intact[place] ^ 0x6B]) + intact[place + 1 :])
         with contextlib.suppress(InputError):
             assert_array_equal(read_cube(tmp_path / "a.mat"), cube)
+
+
+def test_a_large_array_is_loaded_only_when_it_is_read(tmp_path, monkeypatch, cube):
+    monkeypatch.setattr("warpmix.io.formats.matlab._FEW_VALUES", 10)
+    scipy.io.savemat(tmp_path / "a.mat", {"cube": cube, "mask": cube > 99, "field": 1j * cube})
+    assert_array_equal(read_cube(tmp_path / "a.mat", variable="cube"), cube)
+    assert_array_equal(read_cube(tmp_path / "a.mat", variable="mask"), cube > 99)
+    with pytest.raises(InputError, match="field is complex"):
+        read_cube(tmp_path / "a.mat", variable="field")

@@ -32,7 +32,8 @@ def read_netcdf(path: Path) -> list[Stored]:
 
         refuse_other_files(path)
     with _LOCK:
-        opened = CachingFileManager(netCDF4.Dataset, path.absolute())  # Closed with the last of its arrays.
+        # The file is closed when the last of its arrays is dropped.
+        opened = CachingFileManager[Any](netCDF4.Dataset, path.absolute())
         return [_stored(opened, variable) for variable in _variables(opened.acquire()) if variable.ndim]
 
 

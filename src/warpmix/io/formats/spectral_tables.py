@@ -238,7 +238,9 @@ def _headed_bands(head: _Head, columns: list[int]) -> tuple[Axis, list[int], str
 def _refuse_broken_headings(row: list[str], bands: list[int], others: list[int]) -> None:
     """A column of something else, such as time, may stand before or after the bands if it has a name."""
     for column in others:
-        is_nameless = (column > 0 and row[column] in MISSING) or re.search(r"\d{3}", row[column])
+        is_nameless = (column > 0 and row[column] in MISSING) or re.search(
+            r"(?i)\d{3}|^-?inf(inity)?$", row[column]
+        )
         is_inside = bands[0] < column < bands[-1] or (is_nameless and column in (bands[0] - 1, bands[-1] + 1))
         if is_inside or re.match(SPREADSHEET_ERROR, row[column]):
             raise InputError(f"column {column + 1} is headed {row[column]!r}, among wavenumbers; correct it")

@@ -21,7 +21,7 @@ from warpmix.io.read.image_sets.grid import Grid, grid_like, grid_of
 from warpmix.io.read.image_sets.opening import read_folder, read_stack
 from warpmix.io.read.image_sets.resampling import resampled
 from warpmix.io.read.image_sets.runs import GREY, ImageSet
-from warpmix.io.sources import EXAMPLE_IMAGES, example_name, existing, format_of
+from warpmix.io.sources import EXAMPLE_IMAGES, example_name, existing
 from warpmix.settings.reading import ImageReading
 
 
@@ -120,16 +120,6 @@ def read_images(
         "notes": "\n".join(images.notes + grid.notes + _notes(images)),
     }
     return xr.DataArray(pixels, coords, name="images", attrs=attrs)
-
-
-def read_image(path: str | Path, *, variable: str | None = None, ndim: int | None = None) -> xr.DataArray:
-    """One picture or volume, as a set of one: (1, [z,] y, x[, channel]). A TIFF's pages are its slices."""
-    image = read_images(path, variable=variable, volumes=None if ndim is None else ndim == 3)
-    if len(image) > 1 and ndim is None and format_of(Path(path)) == "tiff":
-        image = read_images(path, variable=variable, volumes=True)
-    if len(image) > 1:
-        raise InputError(f"{path} holds {len(image)} images; give one picture or volume")
-    return image
 
 
 def _open(

@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from warpmix.errors import InputError
-from warpmix.geometry import ALPHA, Geometry
+from warpmix.geometry import ALPHA
 from warpmix.io import guards
 from warpmix.io.formats.file_array import Stored
 from warpmix.io.formats.number_tables import parse_numbers
 from warpmix.io.read.finding import find_array, long_axes, role_of
 from warpmix.io.read.image_sets.layout import layout_of
-from warpmix.io.read.image_sets.opening import arrays_in, read_one, specimens_in
+from warpmix.io.read.image_sets.opening import arrays_in, specimens_in
 from warpmix.io.read.image_sets.runs import channel_names
 from warpmix.io.sources import IMAGING_FORMATS, existing, format_of
 from warpmix.io.text import read_text
@@ -47,15 +47,6 @@ def read_map_file(
         if (values != np.rint(values)).any():
             raise InputError("it holds fractions; use whole numbers, with 0 for the pixels to leave out")
         return _numbered(values.astype(int), colour_codes)
-
-
-def map_geometry(path: str | Path, shape: tuple[int, ...]) -> Geometry:
-    """Where the pixels lie of the map of this shape that `read_map_file` gives."""
-    identity = np.eye(len(shape) + 1)
-    files = _files_of(existing(path))
-    if format_of(files[0]) not in IMAGING_FORMATS:
-        return Geometry(shape, identity, identity)
-    return read_one(files)[0].geometry(identity)
 
 
 def _files_of(path: Path) -> list[Path]:

@@ -5,8 +5,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 from warpmix import InputError, read_images
-from warpmix.io.read.images import read_image
-from warpmix.io.read.map_files import map_geometry, read_map_file
+from warpmix.io.read.map_files import read_map_file
 
 
 @pytest.mark.parametrize("pattern", ["{}.png", "{}_mask.tif", "mask-{}.bmp"])
@@ -36,11 +35,11 @@ def test_a_volumes_mask_and_labels_may_be_stored_another_way(tmp_path):
     nibabel.save(nibabel.Nifti1Image(volume, np.eye(4)), tmp_path / "a.nii")
     labels = nibabel.Nifti1Image(volume * 614454277, np.eye(4))
     nibabel.save(labels.as_reoriented([[2, -1], [0, 1], [1, -1]]), tmp_path / "labels.nii")
-    image = read_image(tmp_path / "a.nii")
+    image = read_images(tmp_path / "a.nii")
     assert_array_equal(read_images(tmp_path, mask=tmp_path / "labels.nii"), image.where(image > 0))
     found = read_map_file(tmp_path / "labels.nii", 3)
     assert_array_equal(found, image[0].astype(int) * 614454277)
-    assert map_geometry(tmp_path / "labels.nii", found.shape).shape == image.shape[1:]
+    assert found.shape == image.shape[1:]
 
 
 def test_colours_as_codes(tmp_path):

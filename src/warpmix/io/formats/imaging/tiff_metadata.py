@@ -1,4 +1,7 @@
-"""What a TIFF's tags, and the metadata of ImageJ, OME and GDAL, say of a series."""
+"""What a TIFF's tags, and the metadata of ImageJ, OME and GDAL, say of a series.
+
+tifffile parses these, but gives a series no coordinates: `TiffPageSeries.coords` is not implemented.
+"""
 
 import re
 from dataclasses import replace
