@@ -13,17 +13,19 @@ class Matching(Section):
 
     transform: Literal["rigid", "similarity", "affine", "deformable"] = "deformable"
     """Where to stop: a `rigid` map, a `similarity` (which also scales), an `affine` map, or a flow."""
+    metric: Literal["auto", "squares", "local"] = "auto"
+    """`squares` of differences, for one contrast; `local` correlation, for any; `auto` asks the data."""
     basis: Literal["beam", "splines"] = "beam"
     """The velocity's basis: `beam` (vibration modes, free at the border) or the paper's 21 `splines`."""
-    detail: Annotated[int, Field(ge=2, le=128)] = 24
-    """The most beam modes along a side. Raise it to align finer structures in large images."""
+    detail: Annotated[int, Field(ge=2, le=128)] = 48
+    """The most beam modes along a side. There is never more than one for every 4 pixels, or 3 voxels."""
     penalty: Literal["bending", "identity", "gram"] | tuple[tuple[float, ...], ...] = "bending"
     """Γ: `bending` energy for the beam basis; for splines `identity`, `gram` (the pseudo-inverse of their
     Gram matrix) or a positive definite 21×21 matrix."""
     lambda1: PositiveFloat | None = None
     """λ₁, for intensities in [0, 1] and velocities in image sides. Unset: chosen from each residual."""
     stiffness: PositiveFloat = 1.0
-    """Multiplies λ₁. Try 10 for smoother warps, or 0.1 for closer matches."""
+    """Multiplies λ₁, whether given or chosen from the data. Try 10 for smoother warps."""
     optimiser: Literal["gauss_newton", "gradient"] = "gauss_newton"
     """`gradient` is the paper's descent with an adaptive step; it needs `max_steps` in the hundreds."""
     max_steps: PositiveInt = 5
@@ -87,6 +89,7 @@ class ImageSettings(Method):
 
     PAPER: ClassVar[dict[str, Any]] = {
         "matching": {
+            "metric": "squares",
             "basis": "splines",
             "penalty": "identity",
             "lambda1": 10.0,

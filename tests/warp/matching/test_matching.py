@@ -9,8 +9,9 @@ from warpmix.settings.images import ImageSettings
 from warpmix.warp.deformation.flow import flow
 from warpmix.warp.deformation.grids import flat, single
 from warpmix.warp.deformation.warps import Warp
-from warpmix.warp.matching.coarse_to_fine import levels_for, match_pairs
+from warpmix.warp.matching.coarse_to_fine import match_pairs
 from warpmix.warp.matching.criterion import linearise, penalise, sample
+from warpmix.warp.matching.levels import levels_for
 
 ROOT = np.random.default_rng(0).normal(size=(21, 21))
 GIVEN = (ROOT @ ROOT.T / 21 + np.eye(21)).tolist()
@@ -50,7 +51,9 @@ def test_the_gradient_is_exact(known, method, penalty):
     path = flow(flat(point), level.grid)
     warped = sample(flat(moving[None]), path.moved, level.grid.lattice).warped
     weights = np.ones(fixed.size, np.float32)
-    force = linearise(single(fixed.ravel()), warped, weights, path, level.grid).force
+    force = linearise(
+        single(fixed.ravel()), warped, weights, path, level.grid, np.zeros(path.moved.shape[1], bool)
+    ).force
     gradient = 2 * (lambda1 * penalise(flat(point), level.penalty) - force).reshape(point.shape) * basis.used
 
     differences = np.zeros(point.shape)
@@ -146,7 +149,7 @@ def test_missing_pixels_are_left_out_of_a_match(known):
 
 def test_stiffness_smooths_the_warp(known):
     fixed, moving = known.scene(seed=1), known.scene(seed=2)
-    loose, stiff = (warpmix.register(fixed, moving, stiffness=s) for s in (0.01, 100))
+    loose, stiff = (warpmix.register(fixed, moving, stiffness=s, metric="squares") for s in (0.01, 100))
     assert 0 < known.jacobian(loose.displacement).min() < known.jacobian(stiff.displacement).min()
     assert loose.distance < stiff.distance
 

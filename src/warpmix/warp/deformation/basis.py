@@ -16,8 +16,8 @@ from warpmix.errors import InputError
 from warpmix.settings.images import Matching
 
 SPLINE_SCALES = np.array([0, 1, 1, 2, 2, 2, 2])
-PIXELS_PER_MODE = 4.0
-"""The shortest half-wave of a velocity. Shorter ones would each rest on too few pixels."""
+PIXELS_PER_MODE = {2: 4.0, 3: 3.0}
+"""The shortest half-wave of a velocity, by dimension: about 8 pixels then tell each coefficient."""
 NODES_PER_MODE = 1.5
 """Three nodes to a wave: more than the two that sampling needs, since flows compose waves."""
 LEAST_PIXELS = 4
@@ -84,7 +84,9 @@ class Basis:
             nodes = tuple(min(max(side // 2 ** (depth + 1), 6 if depth else 12), 48) + 1 for side in shape)
             return cls("splines", shape, (len(SPLINE_SCALES),) * 2, nodes, spacing)
         extent = np.multiply(shape, spacing)
-        half_wave = max(PIXELS_PER_MODE * min(spacing) * 2**depth, _mean_side(extent) / matching.detail)
+        half_wave = max(
+            PIXELS_PER_MODE[len(shape)] * min(spacing) * 2**depth, _mean_side(extent) / matching.detail
+        )
         # Thick slices hold a wave to every four of them at most.
         half_waves = np.maximum(half_wave, 2 * np.array(spacing))
         size = tuple(max(2, round(count)) for count in extent / half_waves)
@@ -142,10 +144,10 @@ class Basis:
         used = self.used.ravel()
         return reduce(np.kron, (values.T @ values / len(values) for values in samples))[np.ix_(used, used)]
 
-    def penalty(self, choice: str | tuple) -> tuple[np.ndarray, np.ndarray]:
+    def penalty(self, choice: str | tuple, membrane: float = MEMBRANE) -> tuple[np.ndarray, np.ndarray]:
         """Γ as its diagonal and the rest, over the flattened coefficients. If diagonal, the rest is empty."""
         if choice in ("bending", "identity"):
-            diagonal = self._bending() if choice == "bending" else np.ones(self.size)
+            diagonal = self._bending(membrane) if choice == "bending" else np.ones(self.size)
             return diagonal.ravel(), np.zeros((0, 0))
         given = self._inverse_gram() if choice == "gram" else np.array(choice)
         if not np.allclose(given, given.T) or np.linalg.eigvalsh(given)[0] <= 0:
@@ -160,7 +162,7 @@ class Basis:
         gram = self.gram()
         return np.linalg.pinv(gram, rcond=1e-10, hermitian=True) + 1e-3 * np.eye(len(gram))
 
-    def _bending(self) -> np.ndarray:
+    def _bending(self, membrane: float) -> np.ndarray:
         """Each function's thin-plate energy ∫ Σ (∂ᵢ∂ⱼv)², plus a little of ∫ |∇v|² and ∫ v²."""
         slopes = []
         curvatures = []
@@ -169,7 +171,7 @@ class Basis:
             slopes.append(np.where(np.arange(count) == 1, 12, beta * (beta + 6)) / length**2)
             curvatures.append((beta / length) ** 4)
         twists = sum(first * second for first, second in combinations(np.ix_(*slopes), 2))
-        return sum(np.ix_(*curvatures)) + 2 * twists + MEMBRANE * (sum(np.ix_(*slopes)) + np.ones(self.size))
+        return sum(np.ix_(*curvatures)) + 2 * twists + membrane * (sum(np.ix_(*slopes)) + np.ones(self.size))
 
 
 def _mean_side(extent: np.ndarray) -> float:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from warpmix._jit.kernel import kernel
-from warpmix.warp.deformation.flow import SQUARINGS, Flow, pull_back
+from warpmix.warp.deformation.flow import LEAST_JACOBIAN, SQUARINGS, Flow, least_jacobians, pull_back
 from warpmix.warp.deformation.grids import (
     Grid,
     Lattice,
+    Shape,
     along_rows,
     enlarge,
     local_products,
@@ -16,7 +17,10 @@ from warpmix.warp.deformation.grids import (
     to_positions,
     transform,
 )
-from warpmix.warp.deformation.interpolation import is_inside, linear_with_slopes
+from warpmix.warp.deformation.interpolation import corner_offset, is_inside, linear_with_slopes
+
+BRAKE = np.float32(30)
+"""The stiffness that a fold adds at its cell, over the average: enough to nearly stop those nodes."""
 
 
 class Penalty(NamedTuple):
@@ -66,8 +70,26 @@ def sample(moving: np.ndarray, moved: np.ndarray, lattice: Lattice) -> Sample:
 
 
 @kernel
-def linearise(target: np.ndarray, warped: np.ndarray, weights: np.ndarray, path: Flow, grid: Grid) -> Loads:
-    """Gather the pixels' forces and stiffness on the nodes, and carry them back through the flow."""
+def brake_folds(moved: np.ndarray, nodes: Shape, brakes: np.ndarray) -> bool:
+    """Whether any cell folds. The corners of those that do are marked in `brakes`."""
+    least = least_jacobians(moved, nodes)
+    folds = False
+    for i in range(len(least)):
+        if not least[i] >= LEAST_JACOBIAN:
+            folds = True
+            for corner in range(1 << len(nodes)):
+                brakes[np.uint64(i) + corner_offset(corner, nodes)] = True
+    return folds
+
+
+@kernel
+def linearise(
+    target: np.ndarray, warped: np.ndarray, weights: np.ndarray, path: Flow, grid: Grid, brakes: np.ndarray
+) -> Loads:
+    """Gather the pixels' forces and stiffness on the nodes, and carry them back through the flow.
+
+    Nodes with `brakes` are made stiff, so that one tight spot does not shorten every later step.
+    """
     lattice = grid.lattice
     ndim = len(lattice.nodes)
     residual = np.empty(len(target), np.float32)
@@ -80,6 +102,13 @@ def linearise(target: np.ndarray, warped: np.ndarray, weights: np.ndarray, path:
             factor = lattice.spacing[a] * (lattice.spacing[b] if b < ndim else np.float32(1))
             for i in range(size):
                 loads[pair(a, b), i] *= factor
+    for a in range(ndim):
+        diagonal = loads[pair(a, a)]
+        total = np.float32(0)
+        for i in range(size):
+            total += diagonal[i]
+        for i in range(size):
+            diagonal[i] += BRAKE * total / np.float32(size) if brakes[i] else np.float32(0)
     loads = pull_back(loads, path, lattice.nodes)
     force = np.empty((ndim, size), np.float32)
     stiffness = np.empty((ndim, ndim, size), np.float32)

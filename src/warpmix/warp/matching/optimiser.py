@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from warpmix._jit.kernel import kernel
-from warpmix.warp.deformation.flow import count_folds, flow, safe_flow
+from warpmix.warp.deformation.flow import flow, safe_flow
 from warpmix.warp.deformation.grids import ONE, ZERO, Grid, transform
 from warpmix.warp.deformation.matrices import adjugate, inner, multiply, plus
-from warpmix.warp.matching.criterion import Penalty, linearise, penalise, sample
+from warpmix.warp.matching.criterion import Penalty, brake_folds, linearise, penalise, sample
 from warpmix.warp.matching.metric import Metric, compare, first_comparison
 from warpmix.warp.matching.squares import leftover, misfit
 
@@ -35,6 +35,7 @@ class Options(NamedTuple):
     adaptive: bool
     gauss_newton: bool
     max_steps: int
+    """With 0 the start is only measured."""
     tolerance: float
 
 
@@ -43,6 +44,7 @@ class Figures(NamedTuple):
 
     criterion: float
     unexplained: float
+    mismatch: float
     gain: float
     offset: float
     correlation: float
@@ -121,16 +123,19 @@ def _minimise(
     coefficients, path = safe_flow(start, grid)
     seen = sample(moving, path.moved, grid.lattice)
     comparison = first_comparison(fixed)
+    brakes = np.zeros(path.moved.shape[1], np.bool_)
     length = ONE
-    for count in range(options.max_steps):
+    for count in range(max(options.max_steps, 1)):
         comparison = compare(metric, fixed, seen.warped, seen.inside, comparison)
         target = comparison.target
         weights = comparison.weights
         lambda1 = np.float32(options.weight * (comparison.noise if options.adaptive else 1.0))
         pull = penalise(coefficients, penalty)
         before = criterion = misfit(target, seen.warped[0], weights) + lambda1 * inner(coefficients, pull)
+        if not options.max_steps:
+            break
 
-        loads = linearise(target, seen.warped, weights, path, grid)
+        loads = linearise(target, seen.warped, weights, path, grid, brakes)
         step = plus(loads.force, -lambda1, pull)
         for a in range(len(step)):
             for k in range(len(penalty.used)):
@@ -143,10 +148,13 @@ def _minimise(
         else:
             length = np.float32(FIRST_DESCENT / (np.sqrt(inner(step, step)) + 1e-20))
 
+        was_stopped = False
         for _ in range(MAX_TRIALS):
             trial = plus(coefficients, length, step)
             trial_path = flow(trial, grid)
-            if not count_folds(trial_path.moved, grid.lattice.nodes):
+            if brake_folds(trial_path.moved, grid.lattice.nodes, brakes):
+                was_stopped = True
+            else:
                 trial_seen = sample(moving, trial_path.moved, grid.lattice)
                 roughness = inner(trial, penalise(trial, penalty))
                 value = misfit(target, trial_seen.warped[0], weights) + lambda1 * roughness
@@ -157,7 +165,9 @@ def _minimise(
                     seen = trial_seen
                     break
             length *= SHRINK
-        if before - criterion <= options.tolerance * before:
+        if was_stopped and options.gauss_newton:
+            length = ONE
+        elif before - criterion <= options.tolerance * before:
             break
 
     line = comparison.line
@@ -165,6 +175,7 @@ def _minimise(
     return coefficients, Figures(
         criterion=criterion,
         unexplained=left.share,
+        mismatch=comparison.locally_unexplained if metric.is_local else left.share,
         gain=line.gain,
         offset=line.offset,
         correlation=line.correlation,

@@ -9,17 +9,23 @@ from warpmix.errors import InputError
 from warpmix.settings.images import Matching
 from warpmix.settings.pose import PoseLimits
 from warpmix.warp.deformation.rigid_part import split_off_poses
-from warpmix.warp.matching.coarse_to_fine import Level, Matches, descend, levels_for, pyramid
+from warpmix.warp.matching.choice import TINY_SIDE, Posed, choose
+from warpmix.warp.matching.coarse_to_fine import ONE_PAIR, descend, pyramid
+from warpmix.warp.matching.levels import UNTUNED, Level, Matches, Tuning, levels_for
 from warpmix.warp.matching.posing import freedom_of, posed_pyramid, within
 from warpmix.warp.pose.pairs import find_pose
 from warpmix.warp.pose.similarity import index_to_space
 from warpmix.warp.stack import Stack
 
-ONE_PAIR = np.zeros((1, 2), np.int64)
-TRIAL_SIDE = 32
-"""Poses are compared after matching up to this many pixels a side. Smaller images are not searched."""
+SMALL_PIXELS = 2**14
+"""Smaller pairs take less time to match than to search, so they are first tried as they lie."""
 POOR_MATCH = 0.15
 """A match that leaves more than this share of the variance may have begun at a wrong pose."""
+PAIR_STIFFNESS = {2: 16.0, 3: 1.0}
+"""By dimension, under local correlation. A mean keeps only what its images share, but a single picture has
+details of its own that invite false matches; in a volume, few details agree by chance in three directions."""
+PAIR_EFFORT = 2
+"""A pair goes through the pyramid once, where a template has several rounds."""
 POLISHES = 2
 """Of a rigid or affine map. Each is matched from the pose of the last, so errors of second order vanish."""
 
@@ -56,34 +62,59 @@ def common_spacings(fixed: Stack, moving: Stack) -> Spacings:
 def match_pair(
     fixed: np.ndarray, moving: np.ndarray, spacings: Spacings, matching: Matching, limits: PoseLimits
 ) -> PairMatch:
-    """Match two standard images (1, [z,] y, x): as they lie, or from a pose that a search finds."""
-    levels = levels_for(fixed.shape[1:], matching, spacings.fixed)
-    targets = pyramid(fixed, levels)
-    pose = np.eye(fixed.ndim)
-    if fixed.shape != moving.shape or spacings.fixed != spacings.moving:
-        to_space = index_to_space(fixed.shape[1:], spacings.fixed)
-        pose = np.linalg.solve(index_to_space(moving.shape[1:], spacings.moving), to_space)
-    sources = posed_pyramid(moving, pose[None], levels)
-    fine = min(sum(level.side > TRIAL_SIDE for level in levels), len(levels) - 1)
-    matches = descend(levels[fine:], targets[fine:], sources[fine:], ONE_PAIR)
-    if limits.search and fine and matches.unexplained[0] > POOR_MATCH:
-        found = find_pose(fixed[0], moving[0], within(limits, matching), *spacings)
-        if not np.allclose(found, pose):
-            pose = found
-            sources = posed_pyramid(moving, pose[None], levels)
-            matches = descend(levels[fine:], targets[fine:], sources[fine:], ONE_PAIR)
-    if fine:
-        matches = descend(levels[:fine], targets, sources, ONE_PAIR, matches.coefficients)
+    """Match two standard images (1, [z,] y, x): find the pose, choose the metric, then follow the pyramid."""
+    if fixed.size < SMALL_PIXELS and matching.metric != "local":
+        lying = _as_they_lie(fixed, moving, spacings)
+        found = match_posed(fixed, Posed(moving, lying), spacings.fixed, matching, limits, UNTUNED)
+        if found.level.side <= TINY_SIDE or found.matches.unexplained[0] <= POOR_MATCH:
+            return found
+    posed = with_pose(fixed, moving, spacings, matching, limits)
+    tuning = choose([(Posed(fixed, np.eye(fixed.ndim)), posed)], fixed.shape[1:], spacings.fixed, matching)
+    return match_posed(fixed, posed, spacings.fixed, matching, limits, tuning)
 
-    for polish in range(0 if matching.transform == "deformable" else 1 + POLISHES):
+
+def with_pose(
+    fixed: np.ndarray, moving: np.ndarray, spacings: Spacings, matching: Matching, limits: PoseLimits
+) -> Posed:
+    return Posed(moving, find_pose(fixed[0], moving[0], within(limits, matching), *spacings))
+
+
+def match_posed(
+    fixed: np.ndarray,
+    moving: Posed,
+    spacing: tuple[float, ...],
+    matching: Matching,
+    limits: PoseLimits,
+    tuning: Tuning,
+) -> PairMatch:
+    """Find the flow; or short of a flow, refine the pose."""
+    if tuning.metric == "local":
+        stiffness = PAIR_STIFFNESS[fixed.ndim - 1] * matching.stiffness
+        alone = {"stiffness": stiffness, "max_steps": PAIR_EFFORT * matching.max_steps}
+        matching = matching.model_copy(update=alone)
+    levels = levels_for(fixed.shape[1:], matching, spacing, tuning)
+    targets = pyramid(fixed, levels)
+    pose = moving.pose
+    matches = descend(levels, targets, posed_pyramid(moving.image, pose[None], levels), ONE_PAIR)
+    if matching.transform == "deformable":
+        return PairMatch(pose, matches, levels[0])
+    steep = slopes_squared(fixed[0])
+    for polish in range(1 + POLISHES):
         if polish:
-            matches = descend(levels[:1], targets, posed_pyramid(moving, pose[None], levels[:1]), ONE_PAIR)
-        split = split_off_poses(
-            levels[0].basis, matches.coefficients, slopes_squared(fixed[0]), freedom_of(limits, matching)
-        )
+            matches = descend(
+                levels[:1], targets, posed_pyramid(moving.image, pose[None], levels[:1]), ONE_PAIR
+            )
+        split = split_off_poses(levels[0].basis, matches.coefficients, steep, freedom_of(limits, matching))
         pose = pose @ split.poses[0]
-        matches = matches._replace(coefficients=np.zeros_like(split.rest))
-    return PairMatch(pose, matches, levels[0])
+    return PairMatch(pose, matches._replace(coefficients=np.zeros_like(split.rest)), levels[0])
+
+
+def _as_they_lie(fixed: np.ndarray, moving: np.ndarray, spacings: Spacings) -> np.ndarray:
+    """Middle on middle."""
+    if fixed.shape == moving.shape and spacings.fixed == spacings.moving:
+        return np.eye(fixed.ndim)
+    to_space = index_to_space(fixed.shape[1:], spacings.fixed)
+    return np.linalg.solve(index_to_space(moving.shape[1:], spacings.moving), to_space)
 
 
 def slopes_squared(image: np.ndarray) -> np.ndarray:

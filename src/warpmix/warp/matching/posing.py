@@ -7,7 +7,8 @@ from warpmix.settings.pose import PoseLimits
 from warpmix.warp.deformation.basis import LEAST_PIXELS
 from warpmix.warp.deformation.interpolation import is_identity, resample
 from warpmix.warp.deformation.rigid_part import Freedom
-from warpmix.warp.matching.coarse_to_fine import Level, pyramid
+from warpmix.warp.matching.coarse_to_fine import pyramid
+from warpmix.warp.matching.levels import Level
 from warpmix.warp.matching.pyramid import halve
 from warpmix.warp.pose.similarity import homogeneous
 

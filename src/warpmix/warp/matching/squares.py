@@ -107,7 +107,9 @@ def regress(fixed: np.ndarray, values: np.ndarray, weights: np.ndarray) -> Line:
     fixed_variance = max(ff / count - f * f, ZERO) + TINY
     variance = max(mm / count - m * m, ZERO) + TINY
     correlation = (fm / count - f * m + TINY) / np.sqrt(fixed_variance * variance)
-    correlation = min(max(correlation, LEAST_CORRELATION), 1.0)
+    if correlation > -LEAST_CORRELATION:  # Otherwise one image is a negative of the other.
+        correlation = max(correlation, LEAST_CORRELATION)
+    correlation = min(max(correlation, -1.0), 1.0)
     gain = correlation * np.sqrt(fixed_variance / variance)
     return Line(gain, f - gain * m, correlation)
 

@@ -8,13 +8,18 @@ import xarray as xr
 from warpmix.parallel import map_threads, serial_blas
 from warpmix.settings.images import ImageSettings
 from warpmix.warp.layout import as_set
+from warpmix.warp.matching.choice import PROBES, Posed, choose
 from warpmix.warp.matching.coarse_to_fine import joined
-from warpmix.warp.matching.pairs import PairMatch, common_spacings, match_pair, slopes_squared
+from warpmix.warp.matching.levels import levels_for
+from warpmix.warp.matching.pairs import PairMatch, common_spacings, match_posed, slopes_squared, with_pose
 from warpmix.warp.stack import Stack, standardised
 from warpmix.warp.template.averaging import Alignment
 from warpmix.warp.template.failure import find_outliers
 from warpmix.warp.template.refinement import described, match_round, with_refined_poses
 from warpmix.warp.template.result import Estimate
+
+ROUNDS = 2
+"""The first moves much of each flow into its pose; the second matches from there."""
 
 
 @serial_blas()
@@ -46,28 +51,35 @@ def match_to_template(images: Any, template: Any, settings: ImageSettings) -> xr
     if not matching.fit_intensity:
         mean = standardised(frame.grey(frame.raw(slice(1))), stack.span)
 
-    def match(number: int) -> PairMatch:
+    def posed(number: int) -> Posed:
         image = stack.read(slice(number, number + 1)).images
-        return match_pair(mean.images, image, spacings, matching, settings.pose)
+        return with_pose(mean.images, image, spacings, matching, settings.pose)
+
+    numbers = np.unique(np.linspace(0, len(stack) - 1, PROBES).round().astype(int)).tolist()
+    probes = ((Posed(mean.images, np.eye(mean.images.ndim)), posed(number)) for number in numbers)
+    tuning = choose(probes, frame.shape, spacings.fixed, matching)
+    level = levels_for(frame.shape, matching, spacings.fixed, tuning)[0]
+
+    def match(number: int) -> PairMatch:
+        return match_posed(mean.images, posed(number), spacings.fixed, matching, settings.pose, tuning)
 
     # The flow of -v undoes that of v, so these matches start (5.1), which warps the template.
-    found = map_threads(match, range(len(stack)))
+    found = map_threads(match, range(len(stack)), doing="matching")
     matches = joined([pair.matches for pair in found])
     alignment = Alignment.identity(len(stack), len(stack.shape))._replace(
         poses=np.array([pair.pose for pair in found]), coefficients=-matches.coefficients
     )
+    picture = np.asarray(frame.images[0], np.float32)
     steep = slopes_squared(mean.images[0])
-    estimate = Estimate.of(
-        np.asarray(frame.images[0], np.float32), found[0].level.basis, alignment, matches.unexplained, [0]
-    )
-    for _ in range(2):
+    one_kind = np.zeros(len(stack), np.int8)
+    estimate = Estimate.of(picture, level, alignment, one_kind, matches.unexplained, [0])
+    for _ in range(ROUNDS):
         matches = match_round(stack, stack.blocks, estimate, matching, mean)
-        outlier = matching.robust & find_outliers(matches.unexplained)
+        outlier = matching.robust & find_outliers(matches.mismatch)
         alignment = Alignment(estimate.poses, matches.coefficients, matches.gain, matches.offset, outlier)
         alignment = with_refined_poses(alignment, estimate, steep, settings)
-        estimate = Estimate.of(
-            estimate.mean, estimate.basis, alignment, matches.unexplained, [matches.criterion.mean()]
-        )
+        criterion = [matches.criterion.mean()]
+        estimate = Estimate.of(picture, level, alignment, one_kind, matches.unexplained, criterion)
     result = estimate.to_dataset("template", stack, frame).assign_attrs(
         image_spacing=np.array(spacings.moving)
     )

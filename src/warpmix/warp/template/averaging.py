@@ -38,8 +38,10 @@ class Alignment(NamedTuple):
         return self._replace(coefficients=self.coefficients - self.coefficients[~self.outlier].mean(0))
 
     def usual_intensities(self) -> tuple[float, float]:
-        """The average gain and offset of the images that enter the mean."""
-        return float(self.gain[~self.outlier].mean()), float(self.offset[~self.outlier].mean())
+        """The average gain and offset of the images in the mean; of the majority, if some are negatives."""
+        is_positive = self.gain > 0
+        usual = ~self.outlier & (is_positive == (is_positive[~self.outlier].mean() >= 0.5))
+        return float(self.gain[usual].mean()), float(self.offset[usual].mean())
 
     def in_usual_intensities(self) -> Self:
         """The same, relative to a mean that has the `usual_intensities`."""

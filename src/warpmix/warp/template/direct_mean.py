@@ -9,12 +9,14 @@ import xarray as xr
 from warpmix.parallel import map_threads, serial_blas
 from warpmix.settings.images import ImageSettings, Matching
 from warpmix.settings.pose import PoseLimits
-from warpmix.warp.matching.coarse_to_fine import Level, Matches, joined, levels_for
+from warpmix.warp.matching.choice import PROBES, Posed, choose
+from warpmix.warp.matching.coarse_to_fine import joined
+from warpmix.warp.matching.levels import Level, Matches, Tuning, levels_for
 from warpmix.warp.matching.posing import posed_pyramid, within
 from warpmix.warp.pose.sets import find_poses
 from warpmix.warp.stack import Stack
 from warpmix.warp.template.averaging import Alignment, Rules, average
-from warpmix.warp.template.failure import find_outliers
+from warpmix.warp.template.failure import find_kinds, find_outliers
 from warpmix.warp.template.result import Estimate
 
 MAX_ROUNDS = 8
@@ -22,7 +24,10 @@ ROUNDS_TIMES_SIDE = 200
 """Larger levels take fewer rounds, in proportion."""
 PROGRESS = 0.05
 """A level ends when a round lowers the criterion by less than this fraction."""
-SMALL_SIDE = 48
+SMALL_PIXELS = 48**2
+"""Up to this size the direct mean reaches the finest level."""
+KINDS_SIDE = 64
+"""Kinds of thing are told apart at no more pixels a side than this."""
 MOST_PIXELS = 2**18
 """Every image is held in memory at the levels of the direct mean: 1 MB each at most."""
 
@@ -49,19 +54,21 @@ def compute_direct_mean(images: Any, settings: ImageSettings) -> xr.Dataset:
 def count_fine_levels(levels: list[Level]) -> int:
     """How many levels the template's rounds are left: the finest unless it is small, and all large ones."""
     large = sum(math.prod(level.shape) > MOST_PIXELS for level in levels)
-    return min(max(large, levels[0].side > SMALL_SIDE), len(levels) - 1)
+    return min(max(large, math.prod(levels[0].shape) > SMALL_PIXELS), len(levels) - 1)
 
 
 def direct_mean(stack: Stack, matching: Matching, limits: PoseLimits) -> Estimate:
     """Minimise M_n from coarse to fine. The penalty is weighted as in (5.1), so λ₁ means the same in both."""
-    levels = levels_for(stack.shape, matching, stack.spacing)
-    coarse = levels[count_fine_levels(levels) :]
     poses = Alignment.identity(len(stack), len(stack.shape)).poses
     if limits.search:
         images = (image for rows in stack.blocks for image in stack.read(rows).images)
         poses = find_poses(images, within(limits, matching), stack.spacing)
+    levels = levels_for(stack.shape, matching, stack.spacing, _choose(stack, poses, matching))
+    coarse = levels[count_fine_levels(levels) :]
     reduced = _reduce(stack, poses, coarse)
     alignment, matches, criterion = _align(reduced.levels, stack, coarse, matching)
+    telling = min(sum(level.side > KINDS_SIDE for level in coarse), len(coarse) - 1)
+    kind = find_kinds(reduced.levels[telling], alignment.coefficients, coarse[telling])
 
     alignment = alignment._replace(
         poses=poses,
@@ -72,7 +79,15 @@ def direct_mean(stack: Stack, matching: Matching, limits: PoseLimits) -> Estimat
     rules = Rules(stack.shares, inverse=False, crop=matching.robust)
     mean = stack.tidy(average(stack.raw, stack.lanes, alignment, basis, rules).image)
     alignment = alignment._replace(coefficients=-alignment.coefficients)
-    return Estimate.of(stack.as_given(mean), basis, alignment, matches.unexplained, criterion)
+    return Estimate.of(stack.as_given(mean), levels[0], alignment, kind, matches.unexplained, criterion)
+
+
+def _choose(stack: Stack, poses: np.ndarray, matching: Matching) -> Tuning:
+    """From a few pairs of images, spread over the set."""
+    count = min(max(len(stack) // 2, 1), PROBES)
+    numbers = np.linspace(0, len(stack) - 1, 2 * count).round().astype(int).tolist()
+    images = (Posed(stack.read(slice(i, i + 1)).images, poses[i]) for i in numbers)
+    return choose(zip(images, images, strict=True), stack.shape, stack.spacing, matching)
 
 
 def _reduce(stack: Stack, poses: np.ndarray, levels: list[Level]) -> Reduced:
@@ -90,7 +105,7 @@ def _reduce(stack: Stack, poses: np.ndarray, levels: list[Level]) -> Reduced:
         ):
             whole[rows] = part
 
-    map_threads(fill, stack.blocks)
+    map_threads(fill, stack.blocks, doing="reducing")
     return reduced
 
 
@@ -123,10 +138,12 @@ def _match_onto_mean(images: np.ndarray, stack: Stack, alignment: Alignment, lev
 
 
 def _updated(alignment: Alignment, matches: Matches, matching: Matching) -> Alignment:
-    outlier = matching.robust & find_outliers(matches.unexplained)
+    outlier = matching.robust & find_outliers(matches.mismatch)
     alignment = alignment._replace(coefficients=matches.coefficients, outlier=outlier)
     if matching.fit_intensity:
         # From mean ≈ gain · image + offset to image ≈ gain · mean + offset, with the mean's contrast held.
-        gain = matches.correlation / matches.gain
-        alignment = alignment._replace(gain=gain / np.median(gain), offset=-matches.offset / matches.gain)
+        gain = np.abs(matches.correlation) / matches.gain
+        alignment = alignment._replace(
+            gain=gain / np.median(np.abs(gain)), offset=-matches.offset / matches.gain
+        )
     return alignment.recentred() if matching.recentre else alignment

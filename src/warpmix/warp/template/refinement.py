@@ -13,7 +13,8 @@ from warpmix.settings.images import ImageSettings, Matching, Template
 from warpmix.settings.pose import PoseLimits
 from warpmix.warp.deformation.grids import single
 from warpmix.warp.deformation.rigid_part import split_off_poses
-from warpmix.warp.matching.coarse_to_fine import Matches, descend, joined, levels_for, pyramid
+from warpmix.warp.matching.coarse_to_fine import descend, joined, pyramid
+from warpmix.warp.matching.levels import Matches, levels_for
 from warpmix.warp.matching.pairs import slopes_squared
 from warpmix.warp.matching.posing import freedom_of, posed_pyramid
 from warpmix.warp.morphometry.modes import describe_shapes
@@ -33,18 +34,21 @@ NOISE_PER_HALVING = 3.2
 def estimate_template(images: Any, start: xr.Dataset, settings: ImageSettings) -> xr.Dataset:
     """The stage: one group's template, warps and modes, from the result of `compute_direct_mean`."""
     stack = Stack(images, settings.matching.fit_intensity, settings.align_on)
-    direct = Estimate.from_dataset(start, "direct_mean")
-    estimate = refine(stack, direct, settings)
-    result = estimate.to_dataset(
-        "template", stack, naive_mean=start["naive_mean"].values, direct_mean=direct.mean
-    )
-    return described(result, estimate, stack, settings)
+    estimate = refine(stack, Estimate.from_dataset(start, "direct_mean"), settings)
+    return finished(estimate, start, stack, settings)
+
+
+def finished(estimate: Estimate, start: xr.Dataset, stack: Stack, settings: ImageSettings) -> xr.Dataset:
+    """The template's result, with the means of its `start` beside it."""
+    means = {name: start[name].values for name in ("naive_mean", "direct_mean")}
+    return described(estimate.to_dataset("template", stack, **means), estimate, stack, settings)
 
 
 def described(result: xr.Dataset, estimate: Estimate, stack: Stack, settings: ImageSettings) -> xr.Dataset:
     """`result` with its modes and its notes."""
     result = describe_shapes(result, settings.template.n_modes)
-    return result.assign_attrs(title="Template", notes="\n".join(notes_on(stack.names, estimate.outlier)))
+    notes = notes_on(stack.names, estimate.outlier, estimate.kind, estimate.distance)
+    return result.assign_attrs(title="Template", notes="\n".join(notes))
 
 
 @serial_blas()
@@ -89,7 +93,7 @@ def match_round(
     The first round goes through the levels that its start has not seen.
     """
     mean = mean or stack.standard(stack.channels_first(estimate.mean[None]))
-    levels = levels_for(estimate.basis.shape, matching, estimate.basis.spacing)
+    levels = levels_for(estimate.basis.shape, matching, estimate.basis.spacing, estimate.tuning)
     if len(estimate.criterion):
         levels = levels[:1]
     elif estimate.coefficients.any():
@@ -108,13 +112,13 @@ def match_round(
             variance=found.variance * images.scale**2 * NOISE_PER_HALVING ** sum(levels[0].halvings),
         )
 
-    return joined(map_threads(match, blocks))
+    return joined(map_threads(match, blocks, doing="matching"))
 
 
 def average_round(stack: Stack, estimate: Estimate, matches: Matches, settings: ImageSettings) -> Estimate:
     """The next template, from the `matches` of all the images."""
     matching = settings.matching
-    outlier = matching.robust & find_outliers(matches.unexplained)
+    outlier = matching.robust & find_outliers(matches.mismatch)
     alignment = Alignment(estimate.poses, matches.coefficients, matches.gain, matches.offset, outlier)
     if matching.recentre:
         alignment = alignment.recentred()
@@ -131,7 +135,10 @@ def average_round(stack: Stack, estimate: Estimate, matches: Matches, settings: 
     mean = average(stack.raw, stack.lanes, alignment, estimate.basis, rules)
     template = stack.tidy(denoise(mean.image, mean.noise, settings.template.denoising))
     criterion = [*estimate.criterion, matches.criterion.mean()]
-    return Estimate.of(stack.as_given(template), estimate.basis, alignment, matches.unexplained, criterion)
+    level = levels_for(stack.shape, matching, stack.spacing, estimate.tuning)[0]
+    return Estimate.of(
+        stack.as_given(template), level, alignment, estimate.kind, matches.unexplained, criterion
+    )
 
 
 def with_refined_poses(

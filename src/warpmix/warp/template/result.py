@@ -8,6 +8,7 @@ import xarray as xr
 from warpmix.geometry import SPATIAL_DIMS
 from warpmix.warp.deformation.basis import Basis
 from warpmix.warp.deformation.grids import single
+from warpmix.warp.matching.levels import Level, Tuning
 from warpmix.warp.stack import Stack
 from warpmix.warp.template.averaging import Alignment
 
@@ -24,11 +25,13 @@ class Estimate(NamedTuple):
     mean: np.ndarray
     """In the layout and the units of the images."""
     basis: Basis
+    tuning: Tuning
     poses: np.ndarray
     coefficients: np.ndarray
     gain: np.ndarray
     offset: np.ndarray
     outlier: np.ndarray
+    kind: np.ndarray
     distance: np.ndarray
     criterion: np.ndarray
     """After each round."""
@@ -37,19 +40,22 @@ class Estimate(NamedTuple):
     def of(
         cls,
         mean: np.ndarray,
-        basis: Basis,
+        level: Level,
         alignment: Alignment,
+        kind: np.ndarray,
         unexplained: np.ndarray,
         criterion: list[float],
     ) -> Self:
         return cls(
             mean=mean,
-            basis=basis,
+            basis=level.basis,
+            tuning=level.tuning,
             poses=alignment.poses,
-            coefficients=basis.resized(alignment.coefficients),
+            coefficients=level.basis.resized(alignment.coefficients),
             gain=single(alignment.gain),
             offset=single(alignment.offset),
             outlier=alignment.outlier,
+            kind=kind,
             distance=single(np.sqrt(unexplained) * (np.nanmax(mean) > np.nanmin(mean))),
             criterion=np.array(criterion),
         )
@@ -82,10 +88,22 @@ class Estimate(NamedTuple):
             "gain": ("image", self.gain, {"long_name": "contrast relative to the mean"}),
             "offset": ("image", self.offset, {"long_name": "brightness added to the mean", **units}),
             "outlier": ("image", self.outlier, {"long_name": "did not align, and is left out of the mean"}),
+            "kind": ("image", self.kind, {"long_name": "1 or 2 if the set holds two kinds of thing, else 0"}),
             "distance": (
                 "image",
                 self.distance,
                 {"long_name": "RMS difference from the warped mean, over the image's SD"},
+            ),
+            "metric": ((), self.tuning.metric, {"long_name": "squared differences, or local correlation"}),
+            "whitening": (
+                (),
+                self.tuning.whitening,
+                {"long_name": "share of its surroundings taken from a pixel"},
+            ),
+            "stiffness": (
+                (),
+                self.tuning.stiffness,
+                {"long_name": "factor on lambda1, chosen from the data"},
             ),
             "criterion": ("round", self.criterion, {"long_name": "mean matching criterion"}),
         }
@@ -101,8 +119,11 @@ class Estimate(NamedTuple):
 
     @classmethod
     def from_dataset(cls, result: xr.Dataset, name: str) -> Self:
-        arrays = {key: result[key].values for key in cls._fields[3:]}
-        return cls(result[name].values, Basis.from_attrs(result.attrs), result["pose"].values, **arrays)
+        arrays = {key: result[key].values for key in cls._fields[4:]}
+        tuning = Tuning(*(result[key].item() for key in Tuning._fields))
+        return cls(
+            result[name].values, Basis.from_attrs(result.attrs), tuning, result["pose"].values, **arrays
+        )
 
 
 def _coordinates(stack: Stack, dims: set[str]) -> dict[str, xr.Variable]:

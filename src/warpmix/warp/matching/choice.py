@@ -1,0 +1,92 @@
+"""Choose the metric, the whitening and the stiffness from what a plain match leaves."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from warpmix.settings.images import Matching
+from warpmix.warp.deformation.flow import flow
+from warpmix.warp.deformation.grids import Shape, flat
+from warpmix.warp.matching.coarse_to_fine import ONE_PAIR, no_warps
+from warpmix.warp.matching.criterion import sample
+from warpmix.warp.matching.levels import UNTUNED, Level, Matches, Tuning, levels_for
+from warpmix.warp.matching.posing import posed_pyramid
+
+PROBES = 3
+"""The fewest pairs whose median one stray image cannot decide."""
+PROBE = {"detail": 16, "stiffness": 1.0, "light": 7, "transform": "deformable", "pyramid": True}
+"""The plain match is the same whatever a user sets, and quick."""
+TINY_SIDE = 32
+"""Images no larger hold too little to tell a pose, or to fill windows."""
+TELLING_SIDES = (45, 128)
+"""The levels that are judged. Coarser ones hold too little for a warp to miss; finer ones add only cost."""
+LAG = 2
+"""Pixels this far apart share none of the white noise of an image that was halved."""
+LEAST_STRUCTURE = 0.003
+LEAST_PERSISTENCE = 0.1
+"""Below either, what is left is interpolation error or white noise: the images are warps of each other."""
+DOUBLING_STRUCTURE = 0.1
+"""The stiffness is 1 + (structure / this)²: the less two images share, the likelier a false match."""
+
+
+class Posed(NamedTuple):
+    image: np.ndarray
+    """Standard, (1, [z,] y, x)."""
+    pose: np.ndarray
+
+
+class Residual(NamedTuple):
+    """What a match leaves between two images of unit variance."""
+
+    structure: float
+    """Its covariance at `LAG`: the variance that is neither shared nor white noise."""
+    persistence: float
+    """Its correlation at `LAG`."""
+
+
+def choose(
+    pairs: Iterable[tuple[Posed, Posed]], shape: Shape, spacing: tuple[float, ...], matching: Matching
+) -> Tuning:
+    """For matches on a grid of `shape`, from a few `pairs`.
+
+    If the images are warps of each other but for white noise, squared differences are the likelihood.
+    Otherwise a warp that lowers them would bend shapes to match shades.
+    """
+    is_forced = matching.metric == "local"
+    # A λ₁ that is given, and intensities that are taken as equal, belong to the squares.
+    is_open = matching.metric == "auto" and matching.lambda1 is None and matching.fit_intensity
+    if not (is_forced or (is_open and levels_for(shape, matching, spacing)[0].side > TINY_SIDE)):
+        return UNTUNED
+    levels = levels_for(shape, Matching(**PROBE), spacing)  # type: ignore[arg-type]
+    levels = [level for level in levels if level.side <= TELLING_SIDES[1]] or levels[-1:]
+    pyramids = [[posed_pyramid(image, pose[None], levels) for image, pose in pair] for pair in pairs]
+    starts = [no_warps(1, len(shape))] * len(pyramids)
+    for number, level in reversed(list(enumerate(levels))):
+        images = [(fixed[number], moving[number]) for fixed, moving in pyramids]
+        matches = [level.match(*pair, ONE_PAIR, start) for pair, start in zip(images, starts, strict=True)]
+        starts = [match.coefficients for match in matches]
+        if level.side < TELLING_SIDES[0] and number:
+            continue
+        residuals = [_residual(level, *pair, match) for pair, match in zip(images, matches, strict=True)]
+        left = Residual(*np.median(residuals, axis=0).clip(0, 1).tolist())
+        if left.structure > LEAST_STRUCTURE and left.persistence > LEAST_PERSISTENCE:
+            return tune(left)
+    return tune(left) if is_forced else UNTUNED
+
+
+def tune(left: Residual) -> Tuning:
+    """To two digits, so that the levels can be used again, and rounding seldom changes the choice."""
+    stiffness = 1 + (left.structure / DOUBLING_STRUCTURE) ** 2
+    return Tuning("local", round(left.persistence, 2), float(f"{stiffness:.2g}"))
+
+
+def _residual(level: Level, fixed: np.ndarray, moving: np.ndarray, match: Matches) -> Residual:
+    seen = sample(flat(moving), flow(flat(match.coefficients[0]), level.grid).moved, level.grid.lattice)
+    residual = fixed[0] - np.float32(match.gain[0]) * seen.warped[0].reshape(level.shape)
+    valid = seen.inside.reshape(level.shape) & ~np.isnan(residual)
+    count = max(np.count_nonzero(valid), 1)
+    residual = np.where(valid, residual - residual.sum(where=valid) / np.float32(count), 0)
+    lines = (np.moveaxis(residual, axis, 0) for axis in range(residual.ndim))
+    structure = float(np.mean([(line[LAG:] * line[:-LAG]).sum() for line in lines])) / count
+    return Residual(structure, structure / (float(np.square(residual).sum()) / count + 1e-12))
