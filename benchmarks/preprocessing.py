@@ -28,6 +28,9 @@ STEPS: dict[str, Any] = {
     "savgol": {"savgol": {"derivative": 2}},
     "snv": "snv",
     "normalise": "normalise",
+    "normalise to an area": {"normalise": "area"},
+    "bin": {"bin": 4},
+    "threshold": {"threshold": {"band": 1730, "above": 0.2}},
     "emsc": "emsc",
 }
 

@@ -2,6 +2,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from warpmix.cli import dataset_of, parse_arguments
+
 
 def test_a_study_goes_from_files_to_a_table_and_reruns_little(fresh):
     folder = fresh.data / "maps"
@@ -47,3 +49,13 @@ def test_a_study_goes_from_files_to_a_table_and_reruns_little(fresh):
     write("fourth", [5, 5, 5])
     pending = fresh.pending()
     assert (pending["ingest_sample"], pending["excerpt_sample"], pending["label_sample"]) == (1, 1, 4)
+
+
+def test_the_command_makes_patterns_and_the_files_of_steps_absolute(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "maps").mkdir()
+    steps = "preprocessing=[snv, {emsc: {interferents: wax.csv}}]"
+    dataset = dataset_of(parse_arguments(["segment", "maps/*.hdr", "--unmix", "pure.csv", "--set", steps]))
+    assert (dataset["name"], dataset["cube"]) == ("maps", str(tmp_path / "maps/*.hdr"))
+    assert dataset["unmixing"] == str(tmp_path / "pure.csv")
+    assert dataset["preprocessing"] == ["snv", {"emsc": {"interferents": str(tmp_path / "wax.csv")}}]

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from warpmix.errors import InputError
+from warpmix.notes import merged_notes
 from warpmix.pipeline.parts import share_out
 from warpmix.warp.morphometry.frames import group_of_each
 
@@ -62,9 +63,8 @@ def gather(results: Sequence[xr.Dataset]) -> xr.Dataset:
     """One result for all classes: shared variables along `group`, the others along `image`."""
     by_group = xr.concat([result.drop_dims("image") for result in results], "group", join="outer")
     by_image = xr.concat([result.drop_dims("group") for result in results], "image", join="outer")
-    notes = dict.fromkeys(line for result in results for line in result.attrs.get("notes", "").splitlines())
     joined = xr.merge([by_group, by_image.sortby("image")], join="outer", compat="override")
-    return joined.assign_attrs(notes="\n".join(notes))
+    return joined.assign_attrs(notes=merged_notes(*results))
 
 
 def _is_shared(data: xr.DataArray) -> bool:

@@ -43,9 +43,11 @@ def sources_in(settings: Any) -> list[str]:
 def with_absolute_sources(given: Any, parsed: Any) -> Any:
     """The settings as they were `given`, but with absolute paths wherever their `parsed` dump has sources."""
     if isinstance(given, Mapping) and isinstance(parsed, Mapping):
-        return {key: with_absolute_sources(value, parsed.get(key)) for key, value in given.items()}
+        return {key: with_absolute_sources(value, parsed.get(key, parsed)) for key, value in given.items()}
     if isinstance(given, list) and isinstance(parsed, list | tuple) and len(given) == len(parsed):
         return [with_absolute_sources(*pair) for pair in zip(given, parsed, strict=True)]
+    if isinstance(given, list):  # A short form, such as the bare list of preprocessing steps.
+        return [with_absolute_sources(item, parsed) for item in given]
     is_path = isinstance(given, str) and not given.startswith("example:")
     if is_path and str(path := Path(given).expanduser()) in sources_in(parsed):
         return os.path.abspath(path)  # noqa: PTH100 (a link keeps its own name)
