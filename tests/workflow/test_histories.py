@@ -25,7 +25,7 @@ N_RUNS = 3 if N_HISTORIES == 1 else 6
 STARTED = re.compile(r"^localrule | \.\.\.$", re.MULTILINE)
 SETTINGS = {
     "images": {"n_clusters": 2, "matching": {"stiffness": 100}, "classes_per_job": 1, "per_class": 3},
-    "cube": {"n_classes": 2, "reduction": {"kind": "pca"}, "seed": 1, "preprocessing": [{"drop": [0, 2]}]},
+    "cube": {"n_classes": 2, "reduction": {"kind": "pca"}, "seed": 1, "preprocessing": [{"cut": [0, 2]}]},
 }
 FREE_NAMES = [
     "figures/poster.svg",
@@ -93,7 +93,7 @@ class History:
         copy = self.folder.with_name(f"copy {len(self.done)}")
         self.folder = Path(shutil.copytree(self.folder, copy, ignore=shutil.ignore_patterns(".snakemake")))
         for file in self.folder.rglob("*"):
-            os.utime(file, [time.time() + self.random.uniform(-3600, 3600)] * 2)
+            os.utime(file, (time.time() + self.random.uniform(-3600, 3600),) * 2)
 
     def delete_a_result(self):
         files = [file for file in sorted(self.results.rglob("*.*")) if file.suffix in (".csv", ".nc")]
