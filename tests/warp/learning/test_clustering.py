@@ -115,7 +115,7 @@ def test_the_stage_keeps_the_images_numbers_on_any_number_of_threads(tmp_path, m
 
 
 def test_scikit_learns_conventions():
-    images, estimator = rings_and_crosses(), WarpKMeans(2, template={"rounds": 1})
+    images, estimator = rings_and_crosses(), WarpKMeans(2, pose={"search": False}, template={"rounds": 1})
     assert is_clusterer(estimator)
     assert clone(estimator).get_params() == estimator.get_params()
     with pytest.raises(NotFittedError):

@@ -111,3 +111,18 @@ def test_angles_are_anticlockwise_as_shown_and_follow_the_mirror(posed):
     found = describe_pose([find_pose(image, np.rot90(other), ANY) for other in (image, image[:, ::-1])])
     np.testing.assert_allclose(found.angle, 90, atol=0.5)
     assert found.mirrored.tolist() == [False, True]
+
+
+def test_a_scale_bar_that_stays_in_place_is_not_the_subject(posed):
+    subject = posed.subject()
+    fixed, to_fixed = posed.lay(subject, np.eye(2), (160, 160), [-30, 20])
+    moving, to_moving = posed.lay(subject, posed.linear(100, 1.3), (160, 160), [-20, -25])
+    fixed[150:153, 10:50] = moving[150:153, 10:50] = 10
+    assert posed.error(find_pose(fixed, moving, ANY) @ to_fixed, to_moving, subject.shape) < 0.02
+
+
+def test_fine_detail_tells_the_hand_of_one_nearly_symmetric_specimen(posed):
+    subject = posed.subject(200) + posed.subject(200)[:, ::-1]
+    fixed = subject + 0.25 * np.random.default_rng(0).normal(size=subject.shape) * (subject > 1)
+    moving, truth = posed.lay(fixed, posed.linear(20, mirrored=True))
+    assert posed.error(find_pose(fixed, moving, ANY), truth, fixed.shape) < 0.01

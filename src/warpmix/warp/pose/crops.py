@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from warpmix.settings.pose import PoseLimits
-from warpmix.warp.pose.features import Specimen, features_of
+from warpmix.warp.pose.features import Specimen
 from warpmix.warp.pose.search import LOST, SIZE_STEP, Search
 from warpmix.warp.pose.shifts import best_shifts
 from warpmix.warp.pose.similarity import homogeneous, size_of, turns_within
-from warpmix.warp.pose.thumbnails import SIDES, cut
+from warpmix.warp.pose.thumbnails import SIDES
 
 ZOOMS = SIZE_STEP ** np.arange(3, 8)
 """How many times wider than the part the whole may be: from 1.7, where the plain search ends, to 3.6."""
@@ -40,9 +40,7 @@ def windows_like(
         level = 1 if ndim == 2 and sides[1] / zoom > sides[0] else 2
         poses, scores = best_shifts(whole, part, homogeneous(zoom * np.eye(ndim)) @ turns, level)
         placement = whole.to_space @ np.linalg.inv(poses[scores.argmax()])
-        reach = float(size_of(placement[:-1, :-1]))
-        thumbnail = cut(image, np.full(ndim, spacing, float), placement[:-1, -1], reach)
-        window = Specimen(features_of(thumbnail), thumbnail.to_space)
+        window = Specimen.of_window(image, spacing, placement)
         score = Search(part, window, limits).climb(np.linalg.solve(window.to_space, placement)[None]).score
         if score > FOUND:
             yield score, window

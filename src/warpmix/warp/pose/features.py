@@ -5,7 +5,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from warpmix.warp.pose.thumbnails import SIDES, Thumbnail, edge_strength, thumbnail_of
+from warpmix.warp.pose.similarity import size_of
+from warpmix.warp.pose.thumbnails import SIDES, Thumbnail, cut, edge_strength, thumbnail_of
 from warpmix.warp.smoothing import along_axes, even_gaussian_rows
 
 Features = list[np.ndarray]
@@ -27,6 +28,13 @@ class Specimen(NamedTuple):
     @classmethod
     def of(cls, image: np.ndarray, spacing: ArrayLike) -> Self:
         thumbnail = thumbnail_of(image, spacing)
+        return cls(features_of(thumbnail), thumbnail.to_space)
+
+    @classmethod
+    def of_window(cls, image: np.ndarray, spacing: ArrayLike, placement: np.ndarray) -> Self:
+        """Of the upright cube that has the centre and the size of the unit cube under `placement`."""
+        reach = float(size_of(placement[:-1, :-1]))
+        thumbnail = cut(image, np.full(image.ndim, spacing, float), placement[:-1, -1], reach)
         return cls(features_of(thumbnail), thumbnail.to_space)
 
     @property

@@ -8,7 +8,10 @@ from warpmix.warp.pose.crops import windows_like
 from warpmix.warp.pose.decision import Bars
 from warpmix.warp.pose.features import Specimen
 from warpmix.warp.pose.search import LOST, Search
-from warpmix.warp.pose.similarity import index_to_space, limited
+from warpmix.warp.pose.similarity import homogeneous, index_to_space, limited
+
+SAME_SPECIMEN = 0.9
+"""Only images that fit this well can share the fine detail that a nearer look would show."""
 
 
 def find_pose(
@@ -61,8 +64,32 @@ def find_pose(
         }
         crops |= {score: (w, second) for score, w in windows_like(second, first, fixed, spacing, limits)}
         search = Search(*crops[max(crops)], limits) if crops else search
-    found = Bars.for_set([search.rivals]).choose(search.rivals)
+    rivals = search.rivals
+    bars = Bars.for_set([rivals])
+    if rivals.score > SAME_SPECIMEN and 1 < rivals.z_mirrored <= bars.mirrored:
+        z = _hand_from_nearer(search, fixed, spacing, moving, moving_spacing)
+        rivals = rivals._replace(z_mirrored=z)
+    found = bars.choose(rivals)
     if np.array_equal(found, search.as_given):
         return moving_to_index @ fixed_to_space
     pose = search.moving.to_space @ found @ np.linalg.inv(search.fixed.to_space)
     return moving_to_index @ limited(pose, search.fixed.to_space[:-1, -1], limits) @ fixed_to_space
+
+
+def _hand_from_nearer(
+    search: Search, fixed: np.ndarray, spacing: ArrayLike, moving: np.ndarray, moving_spacing: ArrayLike
+) -> float:
+    """The evidence for the mirrored pose in the middle half of the subject, at twice the resolution.
+
+    Two pictures of one nearly symmetric specimen, such as a brain, tell the hands apart by finer detail.
+    """
+    halve = homogeneous(np.eye(search.ndim) / 2)
+    placements = [search.moving.to_space @ fit.pose @ halve for fit in search.by_hand]
+    nearer = Search(
+        Specimen.of_window(fixed, spacing, search.fixed.to_space @ halve),
+        Specimen.of_window(moving, moving_spacing, placements[1]),
+        search.limits,
+    )
+    starts = np.linalg.solve(nearer.moving.to_space, placements)
+    proper, mirrored = (nearer.climb(start[None], first_level=1) for start in starts)
+    return nearer.judge.evidence_beyond_shape(mirrored, proper)

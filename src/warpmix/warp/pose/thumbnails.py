@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from warpmix.warp.pose.similarity import homogeneous
-from warpmix.warp.smoothing import along_axes, gaussian_rows
+from warpmix.warp.smoothing import along_axes, even_gaussian_rows, gaussian_rows
 
 SIDES = {2: (16, 32, 64), 3: (10, 20, 40)}
 """The levels of the search in each dimension. The last is the side of a thumbnail."""
@@ -15,6 +15,10 @@ REACH = 3**0.5
 """Half a thumbnail's side, in RMS radii of the subject: the ends of a bar and the corners of a box."""
 BLUR = 0.5
 """The standard deviation of the filter before sampling, in the coarser pixels; less would alias."""
+PLAIN = 0.25
+"""The ground is plain if half of the edges are weaker than this share of their RMS; in a texture, 0.83."""
+MINOR = 0.25
+"""On a plain ground, a separate object with less than this share of the largest area is not the subject."""
 
 
 class Thumbnail(NamedTuple):
@@ -43,12 +47,31 @@ def thumbnail_of(image: np.ndarray, spacing: ArrayLike) -> Thumbnail:
     if edges.max() <= noise:
         return frame
     weights = 1 - noise / np.maximum(edges, noise)
+    if np.median(edges[frame.cover > 0]) < PLAIN * noise:
+        weights *= _without_clutter(weights)
     axes = range(image.ndim)
     shares = np.array([weights.sum(tuple(set(axes) - {axis})) for axis in axes]) / weights.sum()
     nodes = unit_nodes(len(weights))
     mean = shares @ nodes
     variance = (shares @ nodes**2 - mean**2).sum() + (nodes[1] - nodes[0]) ** 2
     return cut(image, steps, frame.reach * mean, frame.reach * REACH * variance**0.5)
+
+
+def _without_clutter(weights: np.ndarray) -> np.ndarray:
+    """False on rulers, labels and specks: the minor ones among the separate groups of edges."""
+    from scipy import ndimage
+
+    side = len(weights)
+    spread = along_axes(weights, [even_gaussian_rows(side, side, 1.0)] * weights.ndim)
+    labels, count = ndimage.label(spread > 0.02)  # Gaps of up to about three pixels are bridged.
+    if count == 1:
+        return labels > 0
+    areas = np.zeros(count + 1)
+    for label, box in enumerate(ndimage.find_objects(labels), start=1):
+        points = np.array(np.nonzero((labels[box] == label) & (weights[box] > 0)))
+        covariance = np.cov(points, bias=True) if points.size else np.zeros((1, 1))
+        areas[label] = abs(np.linalg.det(covariance)) ** (1 / weights.ndim)
+    return (areas >= MINOR * areas.max())[labels]
 
 
 def cut(image: np.ndarray, steps: np.ndarray, centre: np.ndarray, reach: float) -> Thumbnail:
