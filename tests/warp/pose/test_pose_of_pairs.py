@@ -123,6 +123,6 @@ def test_a_scale_bar_that_stays_in_place_is_not_the_subject(posed):
 
 def test_fine_detail_tells_the_hand_of_one_nearly_symmetric_specimen(posed):
     subject = posed.subject(200) + posed.subject(200)[:, ::-1]
-    fixed = subject + 0.25 * np.random.default_rng(0).normal(size=subject.shape) * (subject > 1)
+    fixed = subject + 0.65 * np.random.default_rng(0).normal(size=subject.shape) * (subject > 1)
     moving, truth = posed.lay(fixed, posed.linear(20, mirrored=True))
     assert posed.error(find_pose(fixed, moving, ANY), truth, fixed.shape) < 0.01
