@@ -18,6 +18,12 @@ def field(width, seed, shape=(48, 48)):
     return values / values.std()
 
 
+def continuum():
+    rng = np.random.default_rng(0)
+    amounts = np.exp(np.stack([field(2, seed) for seed in range(4)], axis=2))
+    return amounts / amounts.sum(2, keepdims=True) @ rng.random((4, 30)) + rng.normal(0, 0.01, (48, 48, 30))
+
+
 def assert_finds(result, labels, error=0.01):
     assert result.attrs["n_classes"] == labels.max()
     assert error_rate(result["labels"].values, labels) <= error
@@ -61,10 +67,7 @@ def test_pure_noise_is_one_class(shape, width):
 
 
 def test_doubling_the_range_does_not_move_the_choice_on_a_continuum():
-    rng = np.random.default_rng(0)
-    amounts = np.exp(np.stack([field(2, seed) for seed in range(4)], axis=2))
-    cube = amounts / amounts.sum(2, keepdims=True) @ rng.random((4, 30)) + rng.normal(0, 0.01, (48, 48, 30))
-    narrow, wide = (segment(cube, {"max": top}) for top in (14, 28))
+    narrow, wide = (segment(continuum(), {"max": top}) for top in (14, 28))
     assert 2 < narrow.attrs["n_classes"] < 14
     assert narrow.attrs["n_classes"] == wide.attrs["n_classes"]
 
@@ -148,3 +151,81 @@ def test_dimensions_are_taken_by_name_or_by_position(make_scene):
 def test_bad_input_is_refused(cube, options, message):
     with pytest.raises(InputError, match=message):
         segment(cube, **options)
+
+
+def test_maps_are_nested_and_a_given_k_keeps_them_all():
+    result = segment(continuum())
+    maps = result["labels_by_k"].values
+    for k in range(2, 17):
+        moved = maps[k - 1] != maps[k - 2]
+        assert set(maps[k - 1][moved]) == {k}
+        assert set(maps[k - 2][moved]) == {int(result["parent"].sel(level=k))}
+    np.testing.assert_array_equal(segment(continuum(), 2)["labels_by_k"], maps)
+
+
+def test_turning_changes_nothing_and_sure_pixels_survive_holes():
+    cube = continuum()
+    result = segment(cube)
+    labels = result["labels"].values
+    assert error_rate(np.rot90(segment(np.rot90(cube))["labels"].values, -1), labels) < 0.005
+    mask = np.random.default_rng(0).random(labels.shape) > 0.02
+    is_sure = result["uncertainty"].values <= 0.1
+    assert 0.2 < is_sure.mean() < 0.95
+    assert error_rate(segment(cube, mask=mask)["labels"].values, labels * mask * is_sure) < 0.03
+
+
+def test_brightness_makes_a_class_only_where_it_steps(make_scene):
+    _, labels = make_scene()
+    rng = np.random.default_rng(0)
+    spectrum = 1 + np.sin(np.linspace(0, 9, 40)) ** 2
+    assert_finds(segment(labels[..., None] * spectrum + rng.normal(0, 0.05, (*labels.shape, 40))), labels)
+    cube, labels = make_scene(k=2, noise=0.05)
+    assert_finds(segment(cube * np.linspace(0.7, 1.3, 30)[:, None, None]), labels)
+
+
+def test_sparse_counts_are_not_spikes(make_scene):
+    _, labels = make_scene()
+    rates = np.full((4, 1100), 0.002)
+    for k in (1, 2, 3):
+        rates[k, 200 * k : 200 * k + 4] = 2
+    result = segment(np.random.default_rng(0).poisson(rates[labels]))
+    assert_finds(result, labels)
+    assert "Spikes" not in result.attrs["notes"]
+
+
+def test_particles_of_one_pixel_are_classes_but_use_up_no_given_one(make_scene):
+    _, labels = make_scene(k=2, shape=(50, 50))
+    labels[[5, 20, 40], [5, 12, 8]] = 3
+    labels[30, 44] = 4
+    cube, _ = make_scene(labels=labels, noise=0.03, bands=120)
+    assert_finds(segment(cube), labels, error=0)
+    assert_finds(segment(cube, 2), labels * (labels < 3))
+
+
+@pytest.mark.parametrize(
+    ("method", "gain", "noise"),
+    [("paper", 1, 0.1), ("default", 1, 0.1), ("default", 0.6, 0.1), ("default", 1, 0.25)],
+)
+def test_a_model_rejects_a_new_material_but_not_another_gain_or_noise(make_scene, method, gain, noise):
+    cube, labels = make_scene(noise=0.1)
+    model = segment(cube, 2, method=method, mask=labels < 3, sweep=FEW if method == "paper" else {})
+    other = gain * make_scene(noise=noise)[0]
+    applied = apply_model(model, other)
+    assert np.mean(applied["unknown"] == (labels == 3)) > 0.98
+    np.testing.assert_array_equal(applied["labels"] == 0, applied["unknown"])
+    assert apply_model(model, other, reject=False)["labels"].all()
+
+
+def test_a_cube_of_one_new_material_is_all_unknown(make_scene):
+    cube, labels = make_scene(noise=0.1)
+    for options in ({}, {"sweep": FEW}):
+        applied = apply_model(segment(cube, 2, mask=labels < 3, **options), cube[:, -6:])
+        assert applied["unknown"].all()
+        assert not applied["labels"].any()
+
+
+def test_a_path_and_any_random_state(make_scene, tmp_path):
+    cube, labels = make_scene()
+    np.save(tmp_path / "cube.npy", cube)
+    for random_state in (None, np.random.RandomState(0)):
+        assert_finds(segment(tmp_path / "cube.npy", random_state=random_state), labels)

@@ -61,9 +61,9 @@ def label_preprocessed(model: xr.Dataset, preprocessed: xr.Dataset, *, reject: b
     """
     features = apply_reduction(preprocessed, model)
     unknown = features["unknown"].values
-    if reject:
-        features["features"].values[unknown] = np.nan
     maps = _maps(model, features)
+    if reject:
+        maps = _blanked(maps, unknown)
     if "unknown" in maps:  # What the fit itself left without a class.
         unknown = unknown | maps["unknown"].values
     maps["unknown"] = variable("y x", unknown, "The spectrum is unlike all that the model has seen")
@@ -77,6 +77,15 @@ def label_preprocessed(model: xr.Dataset, preprocessed: xr.Dataset, *, reject: b
         notes=merged_notes(preprocessed, features, more=notes),
     )
     return repeat_edits(maps, model)
+
+
+def _blanked(maps: xr.Dataset, pixels: np.ndarray) -> xr.Dataset:
+    """`maps` with no class at these `pixels` (y, x)."""
+    keep = xr.DataArray(~pixels, dims=("y", "x"))
+    blanks = {
+        name: array.where(keep, 0 if array.dtype.kind in "ib" else np.nan) for name, array in maps.items()
+    }
+    return maps.assign({name: array.astype(maps[name].dtype) for name, array in blanks.items()})
 
 
 def _maps(model: xr.Dataset, features: xr.Dataset) -> xr.Dataset:

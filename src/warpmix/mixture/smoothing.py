@@ -14,6 +14,8 @@ from warpmix.settings.tuning import TUNED
 SIDES = ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1]))
 # The explicit scheme on four neighbours is stable below 1/4.
 TIME_STEP = F(0.22)
+# The nugget is the difference of two medians, which cannot tell less than this share from nothing.
+LEAST_NUGGET = 0.1
 
 
 def blocks_with_margins(values: xr.Variable) -> Iterator[tuple[slice, slice, np.ndarray]]:
@@ -51,22 +53,39 @@ def steps(values: np.ndarray, present: np.ndarray) -> np.ndarray:
     return np.concatenate([(values[a] - values[b])[present[a] & present[b]] for a, b in SIDES])
 
 
-def usual_step(values: np.ndarray, present: np.ndarray) -> float:
-    """The median squared distance between neighbours; 0 if there are none."""
+def usual_step(values: np.ndarray, present: np.ndarray, lag: int = 1) -> float:
+    """The median squared distance between pixels that are `lag` apart; 0 if there are none."""
     squares = []
-    for a, b in SIDES:
-        step = values[a] - values[b]
-        squares.append(np.vecdot(step, step)[present[a] & present[b]])
+    for rows, known in ((values, present), (values.swapaxes(0, 1), present.T)):
+        step = rows[lag:] - rows[:-lag]
+        squares.append(np.vecdot(step, step)[known[lag:] & known[:-lag]])
     pooled = np.concatenate(squares)
     return float(np.median(pooled)) if pooled.size else 0.0
 
 
 def diffuse(values: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """Perona and Malik's smoothing, which stops at edges: a step s conducts (1 + |s|² / usual step)⁻²."""
+    """Perona and Malik's smoothing, which stops at edges: a step s conducts (1 + |s|² / κ)⁻².
+
+    κ is the part of the usual squared step that is noise: the variogram's nugget, extrapolated from the lags
+    1 and 2. So a map whose steps are mostly its own fine pattern is left nearly as it is.
+    """
     smooth = np.where(present[..., None], values, 0).astype(F, order="C")
-    if scale := F(usual_step(smooth, present)):
+    if not _is_coherent(smooth, present):
+        return smooth
+    usual = usual_step(smooth, present)
+    nugget = 2 * usual - usual_step(smooth, present, lag=2)
+    if scale := F(np.clip(nugget, LEAST_NUGGET * usual, usual)):
         _diffuse(smooth, np.ascontiguousarray(present), scale, TUNED.diffusion_steps)
     return smooth
+
+
+def _is_coherent(values: np.ndarray, present: np.ndarray) -> bool:
+    """Whether neighbours are correlated by over three standard errors. A list of spectra is not."""
+    centred = (values - values.sum((0, 1)) / max(1, present.sum())).astype(F) * present[..., None]
+    products = sum(np.vecdot(centred[a], centred[b]).sum(dtype=float) for a, b in SIDES)
+    n_pairs = sum(np.count_nonzero(present[a] & present[b]) for a, b in SIDES)
+    variance = np.vecdot(centred, centred).sum(dtype=float) / max(1, present.sum())
+    return bool(products > 3 * np.sqrt(n_pairs) * variance)
 
 
 @kernel

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 
 @dataclass
 class Tuning:
-    dark_level: float = 4.5
+    dark_level: float = 4.0
     """Spectra shorter than this many times their noise are not stretched to unit length."""
-    shape_weight: float = 1.5
-    """The variance of the principal components of shape, over that of the noise fractions."""
+    shape_weight: float = 2.0
+    """The variance of the second view, of shape alone, over that of the first."""
+    shape_ridge: float = 0.2
+    """What the second view adds to the noise in every direction, as a share of the noise's trace."""
     diffusion_steps: int = 12
     """Steps of edge-stopping smoothing."""
-    n_gaussians: int = 64
-    """Gaussians that the classes are made of."""
-    least_share: float = 0.022
+    least_share: float = 0.024
     """The share of the variance that a split must explain, unless its two sides are distinct."""
     least_gap: float = 5.5
     """The distance between distinct classes, in standard deviations of the gradual changes within them."""

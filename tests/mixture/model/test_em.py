@@ -136,7 +136,7 @@ def test_the_estimator_follows_scikit_learn():
 @pytest.mark.parametrize(
     ("options", "values", "message"),
     [
-        ({}, np.zeros((5, 3)), "shape"),
+        ({}, np.zeros(5), "shape"),
         ({}, np.full((4, 4, 2), np.nan), "no pixel"),
         ({"n_classes": 20}, features()[:4, :4], "lower n_classes"),
         ({"n_classes": 0}, features(), "n_classes"),

@@ -6,7 +6,6 @@ import numpy as np
 
 from warpmix._jit.kernel import kernel
 from warpmix.mixture.model.kmeans import means_of
-from warpmix.mixture.smoothing import neighbours_mean
 
 
 class Clusters(NamedTuple):
@@ -32,7 +31,21 @@ class Clusters(NamedTuple):
         """Half way from each mean to its surroundings, so that clusters which interleave lie close."""
         return (self.means + self.surroundings) / 2
 
-    def scaled(self, factors: np.ndarray) -> "Clusters":
+    def pooled(self, groups: np.ndarray) -> "Clusters":
+        """The sums of unions of clusters; `groups` numbers each cluster's union, from 0."""
+        members = (groups == np.arange(groups.max() + 1)[:, None]) * 1.0
+        sizes = members @ self.sizes
+        means = members * self.sizes @ self.means / sizes[:, None]
+        surroundings = members * self.sizes @ self.surroundings / sizes[:, None]
+        shifts = (self.sizes[:, None] * (self.means - means[groups]))[:, :, None]
+        scatters = self.scatters + shifts * (self.means - means[groups])[:, None]
+        gradual = self.gradual + shifts * (self.surroundings - surroundings[groups])[:, None]
+        matrices = (np.tensordot(members, part, 1) for part in (scatters, gradual, self.noise))
+        return Clusters(
+            sizes, means, surroundings, *matrices, members @ self.borders @ members.T, self.map_noise
+        )
+
+    def reweighted(self, factors: np.ndarray) -> "Clusters":
         """The same for features that are multiplied by `factors` (d)."""
         squares = np.outer(factors, factors)
         return self._replace(
@@ -45,12 +58,12 @@ class Clusters(NamedTuple):
         )
 
 
-def summarise(features: np.ndarray, labels: np.ndarray) -> Clusters:
-    """Of the clusters `labels` (y, x), which count from 0 and are -1 in holes."""
+def summarise(features: np.ndarray, around: np.ndarray, labels: np.ndarray) -> Clusters:
+    """Of the clusters `labels` (y, x), from 0 and -1 in holes. `around` is the neighbours' mean."""
     valid = labels >= 0
-    around = neighbours_mean(features, valid)
     sizes = np.bincount(labels[valid]).astype(float)
-    n, d = len(sizes), features.shape[2]
+    n = len(sizes)
+    d = features.shape[2]
     clusters = Clusters(
         sizes=sizes,
         means=means_of(labels[valid], features[valid]),

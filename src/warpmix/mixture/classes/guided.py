@@ -5,13 +5,11 @@ import xarray as xr
 
 from warpmix.annotations import Annotations
 from warpmix.errors import InputError
-from warpmix.mixture.classes.hierarchy import build_hierarchy
-from warpmix.mixture.classes.mixture import coarser, fit_mixture
-from warpmix.mixture.classes.stage import cut_into_clusters
+from warpmix.mixture.classes.division import divide
+from warpmix.mixture.classes.mixture import coarser
 from warpmix.mixture.classes.stored import nested_maps, stored_mixture
 from warpmix.mixture.describe.variables import variable
 from warpmix.mixture.model.kmeans import means_of, nearest, renumbered
-from warpmix.mixture.smoothing import diffuse
 from warpmix.notes import merged_notes
 from warpmix.settings.cubes import ClassRange
 from warpmix.settings.tuning import TUNED
@@ -27,10 +25,9 @@ def guide_classes(features: xr.Dataset, annotations: Annotations, new_classes: b
     values = features["features"].values
     valid = np.isfinite(values[..., 0])
     marks = _checked_marks(annotations, valid)
-    smooth = diffuse(values, valid)
-    points = smooth[valid]
-    labels, clusters = cut_into_clusters(values, smooth, TUNED.n_gaussians)
-    hierarchy = build_hierarchy(clusters, ClassRange().max)
+    division, hierarchy = divide(values, ClassRange().max)
+    points = division.points
+    labels = division.labels
 
     marked = np.flatnonzero(marks)
     numbers = _classify(points, points[marked], marks[marked], labels[marked])
@@ -40,8 +37,8 @@ def guide_classes(features: xr.Dataset, annotations: Annotations, new_classes: b
     numbers = np.where(others > 0, n_annotated + others, numbers)
 
     used, classes = np.unique(numbers, return_inverse=True)
-    parts = renumbered(classes * len(clusters.sizes) + labels)
-    mixture = fit_mixture(values[valid], points, parts, coarser(parts, classes)[None], main_level=0)
+    division = division.with_labels(classes * len(division.centres) + labels)
+    mixture = division.mixture(coarser(division.labels, classes)[None])
     own = used[mixture.classes[0]]
     kept = _agreement(mixture.centres, own, points[marked], marks[marked], labels[marked], seed)
     n_classes = n_annotated + (others.max() if new_classes else 0)
@@ -51,7 +48,7 @@ def guide_classes(features: xr.Dataset, annotations: Annotations, new_classes: b
     model["class_number"] = variable(
         "fitted", np.where(used > n_classes, 0, used), "Number of each fitted class; 0 is left unknown"
     )
-    maps = _with_marks_kept(nested_maps(model, features, smooth), annotations.labels * valid)
+    maps = _with_marks_kept(nested_maps(model, features, division.smooth), annotations.labels * valid)
     names = np.array([*annotations.names, *[""] * (n_classes - n_annotated)], object)
     notes = [*annotations.notes, *_notes(maps, n_classes - n_annotated)]
     return (

@@ -1,4 +1,4 @@
-"""Nested classes of the clusters, their number, and how far both can be trusted."""
+"""The number of classes, nested classes around it, and how far both can be trusted."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,10 @@ import numpy as np
 
 from warpmix.mixture.classes.clusters import Clusters
 from warpmix.mixture.classes.merging import merge_tree
-from warpmix.mixture.model.kmeans import means_of, nearest, renumbered
+from warpmix.mixture.model.kmeans import lloyd, renumbered
 
-LLOYD_STEPS = 30
 # Enough to tell an uncertainty of a tenth from none.
-REPLICATES = 24
+REPLICATES = 20
 # The standard deviation of the logarithm of each feature's weight in a replicate.
 PERTURBATION = 0.2
 
@@ -21,41 +20,49 @@ class Hierarchy(NamedTuple):
     worth: np.ndarray
     """Of the split that gives K classes, at K - 1; a class needs 1."""
     n_classes: int
-    """The number of splits that are worth 1, plus one."""
+    """The number that the rule chose."""
 
 
-def build_hierarchy(clusters: Clusters, most: int) -> Hierarchy:
-    """The levels from 1 to `most` classes, or to one for each cluster.
+def main_classes(clusters: Clusters, most: int) -> np.ndarray:
+    """Each cluster's class, from 0: up to `most` classes, of which any two are worth keeping apart.
 
-    Merging cuts a continuum at whatever borders the clusters happen to have. So the classes at the chosen
-    level are moved by Lloyd's algorithm, and the tree is built again around them.
+    Merging cuts a continuum at whatever borders the clusters happen to have, so Lloyd's algorithm moves the
+    cuts. If two classes are then worth less than 1, they merge too, and so on.
     """
     tree = merge_tree(clusters)
-    n_classes = min(most, int(np.sum(tree.worth >= 1)))
-    groups = lloyd(clusters, tree.groups[n_classes - 1])
-    levels = merge_tree(clusters, groups).groups[:most]
-    return Hierarchy(numbered(levels, clusters.sizes), tree.worth[:most], groups.max() + 1)
+    groups = tree.groups[min(most, np.sum(tree.worth >= 1)) - 1]
+    while True:
+        groups = lloyd(clusters.positions, groups, clusters.sizes)
+        tree = merge_tree(clusters.pooled(groups))
+        if tree.worth[-1] >= 1:
+            return groups
+        groups = tree.groups[-2][groups]
 
 
-def replicates(clusters: Clusters, most: int, seed: int) -> list[Hierarchy]:
-    """Hierarchies under random weights of the features, which stand for a change of the data."""
-    rng = np.random.default_rng(seed)
-    logs = rng.normal(0, PERTURBATION, (REPLICATES // 2, clusters.means.shape[1]))
-    return [build_hierarchy(clusters.scaled(np.exp(log)), most) for log in (*logs, *-logs)]
+def nest(clusters: Clusters, groups: np.ndarray, most: int) -> Hierarchy:
+    """The levels from 1 to `most` classes, or to one for each cluster, one of which is `groups`."""
+    tree = merge_tree(clusters, groups)
+    return Hierarchy(_numbered(tree.groups[:most], clusters.sizes), tree.worth[:most], int(groups.max()) + 1)
 
 
-def lloyd(clusters: Clusters, groups: np.ndarray) -> np.ndarray:
-    """k-means on the clusters' positions, from `groups`."""
-    positions = clusters.positions
-    for _ in range(LLOYD_STEPS):
-        moved = renumbered(nearest(positions, means_of(groups, positions, clusters.sizes)))
-        if np.array_equal(moved, groups):
-            break
-        groups = moved
-    return groups
+def agreement(clusters: Clusters, classes: np.ndarray, wanted: range, most: int, seed: int) -> np.ndarray:
+    """The share of replicates that keep each cluster in its class.
+
+    A replicate weighs the features at random, which stands for a change of the data, and finds its classes
+    anew, their number too within `wanted`.
+    """
+    logs = np.random.default_rng(seed).normal(0, PERTURBATION, (REPLICATES // 2, clusters.means.shape[1]))
+    kept = np.zeros(len(classes))
+    for log in (*logs, *-logs):
+        replicate = clusters.reweighted(np.exp(log))
+        groups = main_classes(replicate, most)
+        if (k := np.clip(groups.max() + 1, wanted[0], wanted[-1])) != groups.max() + 1:
+            groups = renumbered(merge_tree(replicate, groups).groups[k - 1])
+        kept += _in_paired_classes(classes, groups, clusters.sizes)
+    return kept / REPLICATES
 
 
-def numbered(levels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _numbered(levels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Nested partitions (K - 1, cluster), in which the larger part of a split class keeps its number."""
     classes = np.zeros_like(levels)
     for k in range(1, len(levels)):
@@ -66,14 +73,13 @@ def numbered(levels: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return classes
 
 
-def agreement(classes: np.ndarray, others: list[np.ndarray], sizes: np.ndarray) -> np.ndarray:
-    """The share of the `others` partitions that keep each cluster in its class, once classes are paired."""
-    kept = np.zeros(len(classes))
-    for other in others:
-        overlaps = np.zeros((classes.max() + 1, other.max() + 1))
-        np.add.at(overlaps, (classes, other), sizes)
-        while overlaps.any():  # The largest overlap first.
-            row, column = np.unravel_index(overlaps.argmax(), overlaps.shape)
-            kept += (classes == row) & (other == column)
-            overlaps[row] = overlaps[:, column] = 0
-    return kept / len(others)
+def _in_paired_classes(first: np.ndarray, second: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Which clusters two partitions agree on, once their classes are paired, the largest overlap first."""
+    overlaps = np.zeros((first.max() + 1, second.max() + 1))
+    np.add.at(overlaps, (first, second), sizes)
+    agrees = np.zeros(len(first), bool)
+    while overlaps.any():
+        row, column = np.unravel_index(overlaps.argmax(), overlaps.shape)
+        agrees |= (first == row) & (second == column)
+        overlaps[row] = overlaps[:, column] = 0
+    return agrees

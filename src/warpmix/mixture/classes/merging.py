@@ -32,23 +32,31 @@ class _Rule(NamedTuple):
     border_cost: float
     class_cost: float
     smoothness: float
+    map_trend: np.ndarray
+    """The covariance of the gradual changes within classes, over the whole map."""
 
 
 def merge_tree(clusters: Clusters, groups: np.ndarray | None = None) -> Tree:
     """The whole tree. With `groups` (cluster), those are the classes at one of its levels."""
     n, d = clusters.means.shape
-    total = clusters.sizes.sum()
     rule = _Rule(
-        least_squares=TUNED.least_share * total,
+        least_squares=TUNED.least_share * max(_total_squares(clusters), TINY),
         least_gap=float(TUNED.least_gap),
         border_cost=float(TUNED.border_cost),
-        class_cost=d / 2 * np.log(max(total, 2)),  # BIC's, for one more mean.
+        class_cost=d / 2 * np.log(max(clusters.sizes.sum(), 2)),  # BIC's, for one more mean.
         smoothness=float(TUNED.smoothness),
+        map_trend=(clusters if groups is None else clusters.pooled(groups)).gradual.sum(0)
+        / clusters.sizes.sum(),
     )
     apart = np.zeros((n, n)) if groups is None else APART * (groups[:, None] != groups)
     tree = Tree(np.empty((n, n), np.intp), np.full(n, np.inf))
     _merge_all(Clusters(*(part.copy() for part in clusters)), apart, rule, tree)
     return tree
+
+
+def _total_squares(clusters: Clusters) -> float:
+    shifts = clusters.means - clusters.sizes @ clusters.means / clusters.sizes.sum()
+    return float(clusters.sizes @ (shifts**2).sum(1) + np.einsum("kii", clusters.scatters).sum())
 
 
 @kernel(no_cpython_wrapper=True)
@@ -61,7 +69,7 @@ def _worth(clusters: Clusters, a: int, b: int, rule: _Rule) -> float:
     sizes, means, surroundings, scatters, gradual, noise, borders, map_noise = clusters
     # Squared distances, and variances along the line between the means.
     distance = contrast = local_noise = usual_noise = TINY
-    scatter_a = scatter_b = gradual_a = gradual_b = 0.0
+    scatter_a = scatter_b = gradual_a = gradual_b = usual_trend = 0.0
     for i in range(means.shape[1]):
         shift = means[a, i] - means[b, i]
         distance += shift**2
@@ -70,6 +78,7 @@ def _worth(clusters: Clusters, a: int, b: int, rule: _Rule) -> float:
             product = shift * (means[a, j] - means[b, j])
             local_noise += product * (noise[a, i, j] + noise[b, i, j])
             usual_noise += product * map_noise[i, j]
+            usual_trend += product * rule.map_trend[i, j]
             scatter_a += product * scatters[a, i, j]
             scatter_b += product * scatters[b, i, j]
             gradual_a += product * gradual[a, i, j]
@@ -85,7 +94,7 @@ def _worth(clusters: Clusters, a: int, b: int, rule: _Rule) -> float:
     border = rule.border_cost * contact * (1 + contact)
     by_chance = 2 * (local_noise * border + usual_noise * rule.class_cost / size)
     credit = max(1 - by_chance / contrast, LEAST_CREDIT) / (1 + trend / (rule.smoothness * local_noise))
-    is_region = contrast > by_chance and distance > rule.least_gap**2 * trend
+    is_region = contrast > by_chance and distance > rule.least_gap**2 * max(trend, usual_trend / distance)
     is_grain = size * distance > GRAIN * rule.least_squares and distance > rule.least_gap**2 * spread
     return credit * size * contrast / rule.least_squares + (is_region or is_grain)
 

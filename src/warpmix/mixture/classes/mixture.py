@@ -7,7 +7,7 @@ import numpy as np
 from warpmix.lazy import row_blocks
 from warpmix.mixture.model.expectation import Pixels
 from warpmix.mixture.model.gaussians import Gaussians, Moments
-from warpmix.mixture.model.kmeans import means_of, nearest
+from warpmix.mixture.model.kmeans import nearest
 from warpmix.mixture.proportions.neighbours import Neighbours
 
 # Mean-field steps: each moves a border by a pixel at most, and the smoothed start is seldom further off.
@@ -39,7 +39,7 @@ class Maps(NamedTuple):
 
 
 def fit_mixture(
-    features: np.ndarray, smooth: np.ndarray, labels: np.ndarray, classes: np.ndarray, main_level: int
+    features: np.ndarray, labels: np.ndarray, centres: np.ndarray, classes: np.ndarray, main_level: int
 ) -> Mixture:
     """A Gaussian for each of the clusters `labels` (pixel) of `features` (pixel, d).
 
@@ -56,7 +56,7 @@ def fit_mixture(
     own = (moments.scatters + d * pooled) / (moments.counts + d)[:, None, None]
     variance = max(np.trace(pooled) / d, LEAST_VARIANCE * (features.var(0).sum() or 1))
     gaussians = Gaussians(means, *np.linalg.eigh((own + variance * np.eye(d)) / 2))
-    return Mixture(gaussians, moments.counts, means_of(labels, smooth), classes, main_level)
+    return Mixture(gaussians, moments.counts, centres, classes, main_level)
 
 
 def decode(mixture: Mixture, features: np.ndarray, smooth: np.ndarray) -> Maps:
@@ -68,7 +68,8 @@ def decode(mixture: Mixture, features: np.ndarray, smooth: np.ndarray) -> Maps:
     valid = np.isfinite(features[..., 0])
     closest = np.zeros(valid.shape, np.intp)
     closest[valid] = nearest(smooth[valid], mixture.centres)
-    main, finest = mixture.classes[mixture.main_level], mixture.classes[-1]
+    main = mixture.classes[mixture.main_level]
+    finest = mixture.classes[-1]
     parents = coarser(finest, main)
     sizes = np.bincount(finest, mixture.sizes)
     densities = _densities(mixture, features)
@@ -120,6 +121,8 @@ def _potts(
     parents = np.zeros(len(densities), np.intp) if parents is None else parents
     totals = valid[None] if totals is None else totals
     posterior = ((start == np.arange(len(densities))[:, None, None]) & valid).astype(np.float32)
+    if not valid.any():
+        return posterior
     proportions = Neighbours(valid)
     prior = None
     for _ in range(POTTS_STEPS):

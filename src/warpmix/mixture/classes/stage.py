@@ -6,13 +6,10 @@ import numpy as np
 import xarray as xr
 
 from warpmix.errors import InputError
-from warpmix.mixture.classes.clusters import Clusters, summarise
-from warpmix.mixture.classes.hierarchy import Hierarchy, agreement, build_hierarchy, replicates
-from warpmix.mixture.classes.mixture import decode, fit_mixture
+from warpmix.mixture.classes.division import divide
+from warpmix.mixture.classes.hierarchy import Hierarchy, agreement
 from warpmix.mixture.classes.stored import nested_maps, stored_mixture
 from warpmix.mixture.describe.variables import variable
-from warpmix.mixture.model.kmeans import kmeans, nearest, renumbered
-from warpmix.mixture.smoothing import diffuse
 from warpmix.notes import merged_notes
 from warpmix.settings.cubes import ClassRange, class_counts
 from warpmix.settings.tuning import TUNED
@@ -20,27 +17,20 @@ from warpmix.settings.tuning import TUNED
 
 def find_classes(features: xr.Dataset, n_classes: int | ClassRange, seed: int) -> xr.Dataset:
     """The chosen map, the nested maps of every K, their model, and the evidence for the choice."""
-    values = features["features"].values
-    valid = np.isfinite(values[..., 0])
     wanted = class_counts(n_classes)
     most = max(wanted[-1], ClassRange().max)
-    smooth = diffuse(values, valid)
-    labels, clusters = cut_into_clusters(values, smooth, max(TUNED.n_gaussians, 2 * most))
-    if len(clusters.sizes) < wanted[0]:
+    division, hierarchy = divide(features["features"].values, most)
+    if len(hierarchy.classes) < wanted[0]:
         raise InputError(
-            f"the {valid.sum():,} valid pixels cannot be divided into {wanted[0]} classes: too few of them "
-            "differ; lower n_classes"
+            f"the {len(division.labels):,} valid pixels cannot be divided into {wanted[0]} classes: too few "
+            "of them differ; lower n_classes"
         )
-    others = replicates(clusters, most, seed)
-    hierarchy = build_hierarchy(clusters, most)
-    chosen = _within(wanted, hierarchy)
-    partitions = [other.classes[_within(wanted, other) - 1] for other in others]
-    kept = agreement(hierarchy.classes[chosen - 1], partitions, clusters.sizes)
-
-    mixture = fit_mixture(values[valid], smooth[valid], labels, hierarchy.classes, hierarchy.n_classes - 1)
+    chosen = int(np.clip(hierarchy.n_classes, wanted[0], wanted[-1]))
+    kept = agreement(division.clusters, hierarchy.classes[chosen - 1], wanted, most, seed)
+    mixture = division.mixture(hierarchy.classes, main_level=hierarchy.n_classes - 1)
     ks = wanted if len(wanted) > 1 else range(1, most + 1)
     model = stored_mixture(mixture, kept, range(ks[0], min(ks[-1], len(hierarchy.classes)) + 1), chosen)
-    maps = nested_maps(model, features, smooth)
+    maps = nested_maps(model, features, division.smooth)
     return xr.merge([maps, model, _evidence(hierarchy)], combine_attrs="override").assign_attrs(
         n_classes=chosen,
         structure="VVV",
@@ -53,30 +43,7 @@ def find_classes(features: xr.Dataset, n_classes: int | ClassRange, seed: int) -
 
 def count_classes(features: xr.Dataset, n_classes: int | ClassRange) -> Hierarchy:
     """The hierarchy alone, for a sweep that takes its number of classes from it."""
-    values = features["features"].values
-    most = max(class_counts(n_classes)[-1], ClassRange().max)
-    smooth = diffuse(values, np.isfinite(values[..., 0]))
-    return build_hierarchy(cut_into_clusters(values, smooth, max(TUNED.n_gaussians, 2 * most))[1], most)
-
-
-def cut_into_clusters(features: np.ndarray, smooth: np.ndarray, n: int) -> tuple[np.ndarray, Clusters]:
-    """The cluster of each valid pixel, of up to `n`, and the clusters' sums.
-
-    k-means on the `smooth` features misplaces borders, and erodes what is small. So a first map of many
-    classes is drawn from its clusters, and each pixel then takes the nearest cluster of its class.
-    """
-    valid = np.isfinite(features[..., 0])
-    labels = np.full(valid.shape, -1)
-    labels[valid] = kmeans(smooth[valid], n)
-    classes = build_hierarchy(summarise(features, labels), n // 4).classes
-    draft = fit_mixture(features[valid], smooth[valid], labels[valid], classes[-1:], main_level=0)
-    drawn = decode(draft, features, smooth).finest
-    for k in range(len(classes)):
-        members = np.flatnonzero(classes[-1] == k)
-        here = valid & (drawn == k)
-        labels[here] = members[nearest(smooth[here], draft.centres[members])]
-    labels[valid] = renumbered(labels[valid])
-    return labels[valid], summarise(features, labels)
+    return divide(features["features"].values, max(class_counts(n_classes)[-1], ClassRange().max))[1]
 
 
 def reason(hierarchy: Hierarchy, wanted: range) -> str:
@@ -103,10 +70,6 @@ def notes_on_choice(maps: xr.Dataset, wanted: range, preferred: int) -> Iterator
         yield f"The choice of {k} classes is at the edge of the range; lower n_classes.min to look further."
     if shown < k:
         yield f"Only {shown} of the {k} classes are the likeliest at any pixel."
-
-
-def _within(wanted: range, hierarchy: Hierarchy) -> int:
-    return int(np.clip(hierarchy.n_classes, wanted[0], wanted[-1]))
 
 
 def _evidence(hierarchy: Hierarchy) -> xr.Dataset:

@@ -50,9 +50,11 @@ class Structure:
         Parts that depend on each other are improved in turn from `previous`, so the likelihood never
         falls, until a round gains less than `tol` a pixel.
         """
-        counts, scatters = moments.counts, moments.scatters
+        counts = moments.counts
+        scatters = moments.scatters
         means = self.known.get("means", moments.means)
-        gaussians, misfit = previous, np.inf
+        gaussians = previous
+        misfit = np.inf
         for _ in range(MOST_ROUNDS):
             if self.means == "E":
                 means = _common_mean(moments, gaussians)
@@ -65,7 +67,8 @@ class Structure:
             gaussians = Gaussians(means, variances, bases)
             if not self._is_coupled():
                 break
-            last, misfit = misfit, counts @ np.log(variances).sum(1) + (spreads / variances).sum()
+            last = misfit
+            misfit = counts @ np.log(variances).sum(1) + (spreads / variances).sum()
             if not last - misfit > 2 * tol * counts.sum():
                 break
         assert gaussians is not None
@@ -134,20 +137,25 @@ def _rotate_pairs(basis: np.ndarray, scatters: np.ndarray, precisions: np.ndarra
     n_classes, d = precisions.shape
     for p in range(d):
         for q in range(p):
-            along, across = 0.0, 0.0  # The cost at angle θ is along cos 2θ + across sin 2θ.
+            along = 0.0  # The cost at angle θ is along cos 2θ + across sin 2θ.
+            across = 0.0
             for k in range(n_classes):
                 gap = precisions[k, p] - precisions[k, q]
                 along += gap * (scatters[k, p, p] - scatters[k, q, q]) / 2
                 across += gap * scatters[k, p, q]
             angle = np.arctan2(-across, -along) / 2
-            c, s = np.cos(angle), np.sin(angle)
-            for i in range(d):
-                u, v = basis[i, p], basis[i, q]
-                basis[i, p], basis[i, q] = c * u + s * v, c * v - s * u
+            c = np.cos(angle)
+            s = np.sin(angle)
+            _rotate(basis, p, q, c, s)
             for k in range(n_classes):
-                for i in range(d):
-                    u, v = scatters[k, i, p], scatters[k, i, q]
-                    scatters[k, i, p], scatters[k, i, q] = c * u + s * v, c * v - s * u
-                for i in range(d):
-                    u, v = scatters[k, p, i], scatters[k, q, i]
-                    scatters[k, p, i], scatters[k, q, i] = c * u + s * v, c * v - s * u
+                _rotate(scatters[k], p, q, c, s)
+                _rotate(scatters[k].T, p, q, c, s)
+
+
+@kernel(forceinline=True, no_cpython_wrapper=True)
+def _rotate(matrix: np.ndarray, p: int, q: int, cosine: float, sine: float) -> None:
+    """Turn the columns `p` and `q`."""
+    for i in range(len(matrix)):
+        first = matrix[i, p]
+        matrix[i, p] = cosine * first + sine * matrix[i, q]
+        matrix[i, q] = cosine * matrix[i, q] - sine * first

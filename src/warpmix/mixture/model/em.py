@@ -68,7 +68,8 @@ class Model:
 
         With `frozen`, the start's Gaussians are kept and only the proportions are fitted.
         """
-        pixels, structure = self.pixels, self.structure
+        pixels = self.pixels
+        structure = self.structure
         posterior, moments, gaussians, prior = start[:4]
         before = -np.inf
         for n_iter in range(1, max_iter + 1):

@@ -32,9 +32,11 @@ class Pixels:
 
     def __init__(self, features: np.ndarray) -> None:
         self.valid = np.isfinite(features).all(2)
-        self.count, self.d = int(self.valid.sum()), features.shape[2]
+        self.count = int(self.valid.sum())
+        self.d = features.shape[2]
         present = features[self.valid].astype(float)
-        self.centre, variances = present.mean(0), present.var(0)
+        self.centre = present.mean(0)
+        variances = present.var(0)
         self.variance = float(np.exp(np.log(variances[variances > 0]).mean())) if variances.any() else 1.0
         """The data's scale: the geometric mean of the features' variances."""
         # Single precision needs values near 0 and 1. A hole has z = 0, so it adds to no sum.
@@ -49,7 +51,8 @@ class Pixels:
 
     def expect(self, gaussians: Gaussians, weights: np.ndarray, diagonal: bool = False) -> Expectation:
         """P_k^i ∝ π_k(x_i) N(S_i; μ_k, Σ_k). With `diagonal`, products of two features are left out."""
-        k, pairs = len(weights), _pairs(self.d, diagonal)
+        k = len(weights)
+        pairs = _pairs(self.d, diagonal)
         posterior = np.empty((k, *self.valid.shape), np.float32)
         sums = np.zeros((k, pairs.shape[1]))
         coefficients = self._coefficients(gaussians, pairs)
@@ -59,8 +62,10 @@ class Pixels:
 
     def moments(self, posterior: np.ndarray) -> Moments:
         """The moments under any weights (class, y, x): the E step of densities that are all alike."""
-        k, pairs = len(posterior), _pairs(self.d, False)
-        weights, sums = posterior.reshape(k, -1), np.zeros((k, pairs.shape[1]))
+        k = len(posterior)
+        pairs = _pairs(self.d, False)
+        weights = posterior.reshape(k, -1)
+        sums = np.zeros((k, pairs.shape[1]))
         _expect(self.z, pairs, np.zeros(sums.shape, np.float32), weights, np.empty_like(weights), sums)
         return self._moments(sums, pairs)
 
@@ -99,20 +104,23 @@ def _expect(
     """Fill `posterior`, add Σ_i P_k^i z_i z_j to `sums`, and return Σ_i ln Σ_k π_k exp(log-density)."""
     n_classes, n_products = sums.shape
     products = np.zeros(((n_products + 2) // 3 * 3, BLOCK), F)
-    joint, scratch = np.zeros((n_classes + 3, BLOCK), F), np.zeros((2, BLOCK), F)
+    joint = np.zeros((n_classes + 3, BLOCK), F)
+    scratch = np.zeros((2, BLOCK), F)
     lane_sums = np.zeros((n_classes + 1, len(products) * LANES), F)
     active = np.empty(n_classes + 3, np.int64)
     log_likelihood = 0.0
     for start in range(0, z.shape[1], BLOCK):
         for q in range(n_products):
-            first, second = z[pairs[0, q], start:], z[pairs[1, q], start:]
+            first = z[pairs[0, q], start:]
+            second = z[pairs[1, q], start:]
             for i in range(BLOCK):
                 products[q, i] = first[i] * second[i]
         _log_densities(coefficients, products, joint)
         log_likelihood += _normalise(joint, weights, start, products[0], scratch[0], scratch[1])
         n_active = np.intp(0)
         for k in range(n_classes):
-            row, mass = posterior[k, start : start + BLOCK], F(0)
+            row = posterior[k, start : start + BLOCK]
+            mass = F(0)
             for i in range(len(row)):
                 row[i] = joint[k, i]
                 mass += joint[k, i]
@@ -132,7 +140,8 @@ def _expect(
 @kernel(no_cpython_wrapper=True)
 def _log_densities(coefficients: np.ndarray, products: np.ndarray, joint: np.ndarray) -> None:
     """joint = coefficients @ products, on tiles of 4 classes by 24 pixels."""
-    last, zero = len(coefficients) - 1, spread(0)
+    last = len(coefficients) - 1
+    zero = spread(0)
     for i in range(0, BLOCK, 3 * LANES):
         for k in range(0, last + 1, 4):
             a = b = c = d = zero, zero, zero
@@ -160,7 +169,8 @@ def _normalise(
     """Turn a block's log-densities into posteriors, and return its log-likelihood."""
     n_classes = len(weights)
     for i in range(BLOCK):
-        peak[i], total[i] = -np.inf, 0
+        peak[i] = -np.inf
+        total[i] = 0
     for k in range(n_classes):
         for i in range(BLOCK):
             peak[i] = peak[i] if peak[i] > joint[k, i] else joint[k, i]
@@ -192,13 +202,20 @@ def _add_sums(
     """lane_sums += joint @ products' for the classes that the block holds, on tiles of 4 by 3."""
     for q in range(0, len(products), 3):
         for j in range(0, n_active, 4):
-            ka, kb, kc, kd = active[j], active[j + 1], active[j + 2], active[j + 3]
-            a, b = load_three(lane_sums, ka, q * LANES), load_three(lane_sums, kb, q * LANES)
-            c, d = load_three(lane_sums, kc, q * LANES), load_three(lane_sums, kd, q * LANES)
+            ka = active[j]
+            kb = active[j + 1]
+            kc = active[j + 2]
+            kd = active[j + 3]
+            a = load_three(lane_sums, ka, q * LANES)
+            b = load_three(lane_sums, kb, q * LANES)
+            c = load_three(lane_sums, kc, q * LANES)
+            d = load_three(lane_sums, kd, q * LANES)
             for i in range(0, BLOCK, LANES):
                 terms = load(products, q, i), load(products, q + 1, i), load(products, q + 2, i)
-                a, b = add_three(a, load(joint, ka, i), terms), add_three(b, load(joint, kb, i), terms)
-                c, d = add_three(c, load(joint, kc, i), terms), add_three(d, load(joint, kd, i), terms)
+                a = add_three(a, load(joint, ka, i), terms)
+                b = add_three(b, load(joint, kb, i), terms)
+                c = add_three(c, load(joint, kc, i), terms)
+                d = add_three(d, load(joint, kd, i), terms)
             store_three(lane_sums, ka, q * LANES, a)
             store_three(lane_sums, kb, q * LANES, b)
             store_three(lane_sums, kc, q * LANES, c)

@@ -7,7 +7,11 @@ import numpy as np
 from warpmix._jit.kernel import kernel
 from warpmix.lazy import row_blocks
 
-LLOYD_STEPS = 5
+# Many small clusters need no more than a few steps: they are merged afterwards.
+FEW_STEPS = 5
+MOST_STEPS = 30
+# The share of points that may still move.
+SETTLED = 2e-4
 
 
 class _Cut(NamedTuple):
@@ -24,9 +28,19 @@ def kmeans(points: np.ndarray, k: int) -> np.ndarray:
         _, part, side = cuts.pop(int(np.argmax(gains)))
         cuts += [_best_cut(part[side]), _best_cut(part[~side])]
     centres = np.array([cut.points.mean(0, dtype=float) for cut in cuts])
-    for _ in range(LLOYD_STEPS):
-        centres = means_of(nearest(points, centres), points)
-    return renumbered(nearest(points, centres))
+    return lloyd(points, nearest(points, centres), most_steps=FEW_STEPS)
+
+
+def lloyd(
+    points: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None, most_steps: int = MOST_STEPS
+) -> np.ndarray:
+    """Lloyd's algorithm from `labels`: each point goes to the nearest mean, until next to none moves."""
+    for _ in range(most_steps):
+        before = labels
+        labels = renumbered(nearest(points, means_of(labels, points, weights)))
+        if np.mean(labels != before) < SETTLED:
+            break
+    return labels
 
 
 def means_of(labels: np.ndarray, points: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:

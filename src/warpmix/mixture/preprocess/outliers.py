@@ -16,7 +16,8 @@ LOOK_ALIKES = 2**14
 def isolation(values: np.ndarray, lag: int = 1) -> np.ndarray:
     """Each pixel's distance (y, x) from the closest of the eight that are `lag` away; NaN if it has none."""
     nearest = np.full(values.shape[:2], np.nan)
-    level, forward = (np.s_[:], np.s_[:]), (np.s_[:-lag], np.s_[lag:])
+    level = (np.s_[:], np.s_[:])
+    forward = (np.s_[:-lag], np.s_[lag:])
     for rows, columns in [(forward, level), (level, forward), (forward, forward), (forward, forward[::-1])]:
         first, second = zip(rows, columns, strict=True)
         step = values[first] - values[second]

@@ -38,7 +38,8 @@ def typical_spectrum(sample: np.ndarray) -> np.ndarray:
 
     A median would jump from one material to another between bands.
     """
-    ranked, count = np.sort(sample, axis=0), np.isfinite(sample).sum(axis=0)
+    ranked = np.sort(sample, axis=0)
+    count = np.isfinite(sample).sum(axis=0)
     tail = np.minimum(count // 50 + 1, (count - 1) // 2)
     low, high = np.take_along_axis(ranked, np.array([tail, count - 1 - tail]), axis=0)
     return np.nansum(ranked.clip(low, high), axis=0, dtype=float) / np.where(count > 0, count, np.nan)
@@ -48,7 +49,8 @@ def fill_gaps(spectra: np.ndarray, axis: np.ndarray, typical: np.ndarray) -> Non
     """Interpolate missing values of (pixel, band) on the departure from `typical`, whose peaks survive."""
     known = np.isfinite(spectra)
     for pixel in np.flatnonzero(~known.all(axis=1)):
-        spectrum, good = spectra[pixel], known[pixel]
+        spectrum = spectra[pixel]
+        good = known[pixel]
         holes = np.flatnonzero(~good)
         spectrum[holes] = typical[holes] + np.interp(axis[holes], axis[good], (spectrum - typical)[good])
 
@@ -113,7 +115,8 @@ class Despiker:
         height = top - top.clip(np.minimum(left, other), np.maximum(left, other))
         slope = np.maximum(abs(left - far_left), abs(right - far_right))
         is_sharp = abs(height) > np.maximum(LEAST_SHARPNESS * slope, self.threshold * self.roughness[band])
-        found, height = np.array([y, x, band, pixel])[:, is_sharp], height[is_sharp]
+        found = np.array([y, x, band, pixel])[:, is_sharp]
+        height = height[is_sharp]
 
         rows, columns = found[:2, None] + NEIGHBOURS[..., None]
         is_there = np.pad(valid, 1)[rows + 1, columns + 1]
@@ -139,6 +142,7 @@ def _bumps(spectra: np.ndarray) -> np.ndarray:
     """Each value less the mean of those two bands away on either side."""
     around = np.empty_like(spectra)
     np.add(spectra[..., :-4], spectra[..., 4:], out=around[..., 2:-2])
-    around[..., :2], around[..., -2:] = 2 * spectra[..., 2:4], 2 * spectra[..., -4:-2]
+    around[..., :2] = 2 * spectra[..., 2:4]
+    around[..., -2:] = 2 * spectra[..., -4:-2]
     around *= 0.5
     return np.subtract(spectra, around, out=around)

@@ -26,7 +26,8 @@ def survey(read: Callable[[slice], np.ndarray], shape: tuple[int, ...], mask: np
     """Look at every pixel in `mask`. `read` gives rows, perhaps with fewer bands, of a cube of `shape`."""
     blocks = row_blocks(shape)
     per_block = max(32, -(-SAMPLE_SIZE // len(blocks)))
-    summaries, samples = [], []
+    summaries = []
+    samples = []
     for rows in blocks:
         block = read(rows)
         spectra = block.reshape(-1, block.shape[2])
@@ -35,10 +36,12 @@ def survey(read: Callable[[slice], np.ndarray], shape: tuple[int, ...], mask: np
         if not has_data.any():
             continue
         if not has_data.all():
-            spectra, known = spectra[has_data], known[has_data]
+            spectra = spectra[has_data]
+            known = known[has_data]
         counts = np.full(spectra.shape[1], len(spectra))
         if not known.all():
-            spectra, counts = np.where(known, spectra, np.nan), known.sum(axis=0)
+            spectra = np.where(known, spectra, np.nan)
+            counts = known.sum(axis=0)
         total = spectra.sum(axis=0, dtype=float, where=True if known.all() else known)
         # Two bands of sparse counts may each hold one photon: where it lies tells them apart.
         places = np.sqrt(np.flatnonzero(has_data) + 1, dtype=spectra.dtype)

@@ -17,7 +17,8 @@ class Logistic(Quadtree):
     """
 
     def update(self, posterior: np.ndarray, counts: np.ndarray, previous: Prior | None) -> Prior:
-        k, n_slopes = len(posterior), sum(length > 1 for length in self.valid.shape)
+        k = len(posterior)
+        n_slopes = sum(length > 1 for length in self.valid.shape)
         leaf_cost = self.penalty * (k - 1)
         sloped_cost = (1 + n_slopes) * leaf_cost
         finest, sums, costs = self.constant_leaves(posterior)
@@ -37,7 +38,9 @@ class Logistic(Quadtree):
             cost[at] = np.minimum(cost[at], misfit + sloped_cost)
 
         partition, leaves = best_partition(costs, finest, self.valid.shape)
-        coefficients, n_leaves, n_sloped = np.empty((len(leaves), k, 3), "f4"), 0, 0
+        coefficients = np.empty((len(leaves), k, 3), "f4")
+        n_leaves = 0
+        n_sloped = 0
         for level in np.unique(leaves[:, 0]):
             here = np.flatnonzero(leaves[:, 0] == level)
             at = leaves[here, 1], leaves[here, 2]

@@ -5,6 +5,8 @@ side, and their coefficients are float32 (square, class, 3). A square's misfit i
 -Σ_i Σ_k posterior_ik ln π_k(x_i).
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from warpmix._jit.elementary import F, exp, log
@@ -14,11 +16,41 @@ from warpmix._jit.kernel import kernel
 N_STEPS = 3
 # A square is left alone once a step promises less than this much log-likelihood.
 LEAST_GAIN = 0.02
-# Pixels that are worked on at a time.
+# Pixels that are worked on at a time: enough to fill vectors, and few enough to stay in the cache.
 CHUNK = 256
+# An absent class has no curvature, so the Hessian gets a ridge: a constant, a share of its own first entry
+# against rounding, and the gradient over the longest step, which grows with the slopes already reached.
+LEAST_RIDGE = 5e-4
+ROUNDING = 1e-6
+LONGEST_STEP = 8
 
-Array = np.ndarray
 inner = kernel(forceinline=True, no_cpython_wrapper=True)
+
+
+class Fits(NamedTuple):
+    """Of each square."""
+
+    misfit: np.ndarray
+    step: np.ndarray
+    """Newton's, in the coefficients."""
+    gain: np.ndarray
+    """What the step promises."""
+
+
+class _Chunk(NamedTuple):
+    """Room for `CHUNK` pixels of one square."""
+
+    places: np.ndarray
+    """Their indices in the flattened map."""
+    u: np.ndarray
+    v: np.ndarray
+    weights: np.ndarray
+    """π_k (class, pixel)."""
+    logs: np.ndarray
+    """ln π_k."""
+    posterior: np.ndarray
+    peak: np.ndarray
+    total: np.ndarray
 
 
 def constant_coefficients(sums: np.ndarray) -> np.ndarray:
@@ -36,81 +68,116 @@ def improve(
     `sums` (class, square) are the posterior's, and `entropy` is the constant proportions' misfit.
     A `start` of zeros is none.
     """
-    constant, nothing = constant_coefficients(sums), np.empty((len(posterior), 0, 0), F)
+    constant = constant_coefficients(sums)
     coefficients = np.where(start.any(axis=(1, 2), keepdims=True), start, constant)
-    misfit, step, gain = _visit(posterior, squares, coefficients, nothing)
-    worse = np.flatnonzero(misfit > entropy + LEAST_GAIN)
+    fits = _evaluate(posterior, squares, coefficients)
+    worse = np.flatnonzero(fits.misfit > entropy + LEAST_GAIN)
     coefficients[worse] = constant[worse]
-    misfit[worse], step[worse], gain[worse] = _visit(posterior, squares[worse], constant[worse], nothing)
+    for kept, new in zip(fits, _evaluate(posterior, squares[worse], constant[worse]), strict=True):
+        kept[worse] = new
     for _ in range(N_STEPS):
-        tried = np.flatnonzero(gain > LEAST_GAIN)
+        tried = np.flatnonzero(fits.gain > LEAST_GAIN)
         if not tried.size:
             break
-        trial = coefficients[tried] + step[tried]
-        outcome = _visit(posterior, squares[tried], trial, nothing)
-        is_better = outcome[0] < misfit[tried]
-        step[tried] /= 4
-        for kept, new in zip((coefficients, misfit, step, gain), (trial, *outcome), strict=True):
+        trial = coefficients[tried] + fits.step[tried]
+        outcome = _evaluate(posterior, squares[tried], trial)
+        is_better = outcome.misfit < fits.misfit[tried]
+        fits.step[tried] /= 4  # For the squares where it failed; the others get a new one.
+        for kept, new in zip((coefficients, *fits), (trial, *outcome), strict=True):
             kept[tried[is_better]] = new[is_better]
-    return coefficients, misfit
+    return coefficients, fits.misfit
 
 
 def paint(posterior: np.ndarray, squares: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
     """π_k(x), shaped like `posterior`, from squares that tile the map."""
     weights = np.empty_like(posterior)
-    _visit(posterior, squares, coefficients, weights)
+    _paint(squares, coefficients, _new_chunk(len(posterior)), weights)
     return weights
 
 
+def _evaluate(posterior: np.ndarray, squares: np.ndarray, coefficients: np.ndarray) -> Fits:
+    fits = Fits(np.zeros(len(squares)), np.empty_like(coefficients), np.zeros(len(squares)))
+    _fill_fits(posterior, squares, coefficients, _new_chunk(len(posterior)), fits)
+    return fits
+
+
+def _new_chunk(n_classes: int) -> _Chunk:
+    u, v, peak, total = np.empty((4, CHUNK), F)
+    weights, logs, posterior = np.empty((3, n_classes, CHUNK), F)
+    return _Chunk(np.empty(CHUNK, np.uint32), u, v, weights, logs, posterior, peak, total)
+
+
 @kernel
-def _visit(
-    posterior: np.ndarray, squares: np.ndarray, coefficients: np.ndarray, canvas: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each square's misfit, its Newton step and the gain that this promises; or π_k(x) on a `canvas`."""
-    n_classes, height, width = posterior.shape
-    shares, painted = posterior.reshape(n_classes, -1), canvas.reshape(n_classes, -1)
-    misfit, gain, step = np.zeros(len(squares)), np.zeros(len(squares)), np.empty_like(coefficients)
-    work, at = np.empty((3 * n_classes + 5, CHUNK), F), np.empty(CHUNK, np.uint32)
-    log_weights, weights, here = work[:n_classes], work[n_classes:], work[2 * n_classes :]
-    u, v, mass = work[-1], work[-2], work[-3]
+def _paint(squares: np.ndarray, coefficients: np.ndarray, chunk: _Chunk, weights: np.ndarray) -> None:
+    n_classes, height, width = weights.shape
+    flat = weights.reshape(n_classes, -1)
     for s in range(len(squares)):
-        top, left, side = squares[s, 0], squares[s, 1], squares[s, 2]
-        n_rows, n_columns, row, column = min(side, height - top), min(side, width - left), 0, 0
-        sums, pitch = np.zeros((n_classes, 9)), 2 / side
-        while row < n_rows:
-            n = 0
-            while n < CHUNK and row < n_rows:
-                at[n], mass[n] = (top + row) * width + left + column, 0
-                u[n], v[n] = (row + 0.5) * pitch - 1, (column + 0.5) * pitch - 1
-                n, column = n + 1, column + 1
-                if column == n_columns:
-                    row, column = row + 1, 0
-            _softmax(coefficients[s], u, v, n, log_weights, weights, work[-4], work[-5])
-            if canvas.size:
-                for k in range(n_classes):
-                    for i in range(n):
-                        painted[k, at[i]] = weights[k, i]
-                continue
+        for done in range(0, _n_pixels(squares[s], height, width), CHUNK):
+            n = _gather(squares[s], height, width, done, chunk)
+            _softmax(coefficients[s], n, chunk)
             for k in range(n_classes):
                 for i in range(n):
-                    here[k, i] = shares[k, at[i]]
-                    mass[i] += here[k, i]
+                    flat[k, chunk.places[i]] = chunk.weights[k, i]
+
+
+@kernel
+def _fill_fits(
+    posterior: np.ndarray, squares: np.ndarray, coefficients: np.ndarray, chunk: _Chunk, fits: Fits
+) -> None:
+    n_classes, height, width = posterior.shape
+    flat = posterior.reshape(n_classes, -1)
+    sums = np.empty((n_classes, 9))
+    for s in range(len(squares)):
+        sums.fill(0)
+        for done in range(0, _n_pixels(squares[s], height, width), CHUNK):
+            n = _gather(squares[s], height, width, done, chunk)
+            _softmax(coefficients[s], n, chunk)
+            chunk.total.fill(0)  # Now the posteriors' sum: 1, or 0 in a hole.
             for k in range(n_classes):
-                misfit[s] += _add_derivatives(here[k], log_weights[k], weights[k], mass, u, v, n, sums[k])
+                for i in range(n):
+                    chunk.posterior[k, i] = flat[k, chunk.places[i]]
+                    chunk.total[i] += chunk.posterior[k, i]
+            for k in range(n_classes):
+                fits.misfit[s] += _add_derivatives(chunk, k, n, sums[k])
         for k in range(n_classes):
-            gain[s] += _newton_step(coefficients[s, k], sums[k], step[s, k])
-    return misfit, step, gain
+            fits.gain[s] += _newton_step(coefficients[s, k], sums[k], fits.step[s, k])
 
 
 @inner
-def _softmax(
-    coefficients: Array, u: Array, v: Array, n: int, logs: Array, weights: Array, peak: Array, total: Array
-) -> None:
-    """π_k and its logarithm at the first `n` positions; `peak` and `total` are scratch."""
+def _n_pixels(square: np.ndarray, height: int, width: int) -> int:
+    """The map cuts the squares at its far edges."""
+    top, left, side = square
+    return min(side, height - top) * min(side, width - left)
+
+
+@inner
+def _gather(square: np.ndarray, height: int, width: int, done: int, chunk: _Chunk) -> int:
+    """Put the places and positions of the square's pixels after the first `done` in `chunk`; count them."""
+    top, left, side = square
+    n_columns = min(side, width - left)
+    n = min(CHUNK, _n_pixels(square, height, width) - done)
+    row, column = divmod(done, n_columns)
+    pitch = 2 / side
     for i in range(n):
-        peak[i], total[i] = -np.inf, 0
+        chunk.places[i] = (top + row) * width + left + column
+        chunk.u[i] = (row + 0.5) * pitch - 1
+        chunk.v[i] = (column + 0.5) * pitch - 1
+        column += 1
+        if column == n_columns:
+            row += 1
+            column = 0
+    return n
+
+
+@inner
+def _softmax(coefficients: np.ndarray, n: int, chunk: _Chunk) -> None:
+    """π_k and its logarithm at the chunk's first `n` positions."""
+    _, u, v, weights, logs, _, peak, total = chunk
+    for i in range(n):
+        peak[i] = -np.inf
+        total[i] = 0
     for k in range(len(coefficients)):
-        a, b, c = coefficients[k, 0], coefficients[k, 1], coefficients[k, 2]
+        a, b, c = coefficients[k]
         for i in range(n):
             logs[k, i] = a + b * u[i] + c * v[i]
             peak[i] = max(peak[i], logs[k, i])
@@ -119,7 +186,8 @@ def _softmax(
             weights[k, i] = exp(logs[k, i] - peak[i])
             total[i] += weights[k, i]
     for i in range(n):
-        peak[i], total[i] = peak[i] + log(total[i]), F(1) / total[i]
+        peak[i] += log(total[i])
+        total[i] = F(1) / total[i]
     for k in range(len(coefficients)):
         for i in range(n):
             logs[k, i] -= peak[i]
@@ -127,37 +195,50 @@ def _softmax(
 
 
 @inner
-def _add_derivatives(
-    posterior: Array, logs: Array, weights: Array, mass: Array, u: Array, v: Array, n: int, sums: Array
-) -> np.float32:
-    """One class's misfit. Σ (π - posterior) z and Σ π (1 - π) z z', with z = (1, u, v), go into `sums`."""
-    misfit = g = gu = gv = h = hu = hv = huu = huv = hvv = F(0)
+def _add_derivatives(chunk: _Chunk, k: int, n: int, sums: np.ndarray) -> np.float32:
+    """Class k's misfit. With z = (1, u, v), g = Σ (π - posterior) z and H = Σ π (1 - π) z z' go to `sums`."""
+    _, u, v, weights, logs, posterior, _, mass = chunk
+    misfit = g = g_u = g_v = h = h_u = h_v = h_uu = h_uv = h_vv = F(0)
     for i in range(n):
-        expected = mass[i] * weights[i]  # The mass is 1, or 0 in a hole.
-        excess, curve = expected - posterior[i], expected * (F(1) - weights[i])
-        misfit -= posterior[i] * logs[i]
-        g, gu, gv = g + excess, gu + excess * u[i], gv + excess * v[i]
-        h, hu, hv = h + curve, hu + curve * u[i], hv + curve * v[i]
-        huu, huv, hvv = huu + curve * u[i] * u[i], huv + curve * u[i] * v[i], hvv + curve * v[i] * v[i]
-    for j, value in enumerate((g, gu, gv, h, hu, hv, huu, huv, hvv)):
+        expected = mass[i] * weights[k, i]
+        excess = expected - posterior[k, i]
+        curvature = expected * (F(1) - weights[k, i])
+        misfit -= posterior[k, i] * logs[k, i]
+        g += excess
+        g_u += excess * u[i]
+        g_v += excess * v[i]
+        h += curvature
+        h_u += curvature * u[i]
+        h_v += curvature * v[i]
+        h_uu += curvature * u[i] * u[i]
+        h_uv += curvature * u[i] * v[i]
+        h_vv += curvature * v[i] * v[i]
+    for j, value in enumerate((g, g_u, g_v, h, h_u, h_v, h_uu, h_uv, h_vv)):
         sums[j] += value
     return misfit
 
 
 @inner
-def _newton_step(coefficients: Array, sums: Array, step: Array) -> float:
-    """Write half of one class's own Newton step, by elimination, and return the gain that it promises.
+def _newton_step(coefficients: np.ndarray, sums: np.ndarray, step: np.ndarray) -> float:
+    """Write half of one class's own Newton step, -H⁻¹ g / 2, and return the gain that it promises.
 
     For two classes the halves make the pair's full step, and for more they never overshoot the quadratic.
-    A class that is all but absent has no curvature: a ridge that grows with the gradient bounds its step.
     """
-    g, gu, gv, hu, hv, huv = sums[0], sums[1], sums[2], sums[4], sums[5], sums[7]
-    steepness = abs(coefficients[1]) + abs(coefficients[2])
-    ridge = 5e-4 + 1e-6 * sums[3] + max(abs(g), abs(gu), abs(gv)) / (8 + 2 * steepness)
-    h = sums[3] + ridge
-    uu, uv, vv = sums[6] + ridge - hu * hu / h, huv - hu * hv / h, sums[8] + ridge - hv * hv / h
-    ru, rv, determinant = gu - hu * g / h, gv - hv * g / h, uu * vv - uv * uv
-    b, c = (vv * ru - uv * rv) / determinant, (uu * rv - uv * ru) / determinant
-    a = (g - hu * b - hv * c) / h
-    step[0], step[1], step[2] = -a / 2, -b / 2, -c / 2
-    return (g * a + gu * b + gv * c) / 4
+    g, g_u, g_v, h, h_u, h_v, h_uu, h_uv, h_vv = sums
+    longest = LONGEST_STEP + 2 * (abs(coefficients[1]) + abs(coefficients[2]))
+    ridge = LEAST_RIDGE + ROUNDING * h + max(abs(g), abs(g_u), abs(g_v)) / longest
+    h += ridge
+    # Eliminating the intercept leaves two equations in the slopes.
+    uu = h_uu + ridge - h_u * h_u / h
+    uv = h_uv - h_u * h_v / h
+    vv = h_vv + ridge - h_v * h_v / h
+    rest_u = g_u - h_u * g / h
+    rest_v = g_v - h_v * g / h
+    determinant = uu * vv - uv * uv
+    b = (vv * rest_u - uv * rest_v) / determinant
+    c = (uu * rest_v - uv * rest_u) / determinant
+    a = (g - h_u * b - h_v * c) / h
+    step[0] = -a / 2
+    step[1] = -b / 2
+    step[2] = -c / 2
+    return (g * a + g_u * b + g_v * c) / 4

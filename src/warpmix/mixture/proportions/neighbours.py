@@ -63,22 +63,34 @@ def _potts(
     """
     n_classes, height, width = posterior.shape
     padded = (width + ROW - 1) // ROW * ROW
-    votes, own, present = np.zeros(padded, F), np.zeros(padded, F), np.zeros(padded, F)
-    total, first, second = np.zeros(padded, F), np.zeros(padded, F), np.zeros(padded, F)
-    columns, blank, odds = np.zeros(padded + 2, F), np.zeros(width, F), np.zeros((n_classes, padded), F)
-    slope, curvature, dissent = 0.0, 0.0, 0.0
+    votes = np.zeros(padded, F)
+    own = np.zeros(padded, F)
+    present = np.zeros(padded, F)
+    total = np.zeros(padded, F)
+    first = np.zeros(padded, F)
+    second = np.zeros(padded, F)
+    columns = np.zeros(padded + 2, F)
+    blank = np.zeros(width, F)
+    odds = np.zeros((n_classes, padded), F)
+    slope = 0.0
+    curvature = 0.0
+    dissent = 0.0
     for y in range(height):
         for x in range(width):
             present[x] = valid[y, x]
         for x in range(padded):
-            total[x], first[x], second[x] = 0, 0, 0
+            total[x] = 0
+            first[x] = 0
+            second[x] = 0
         for k in range(n_classes):
             above = posterior[k, y - 1] if y > 0 else blank
             below = posterior[k, y + 1] if y + 1 < height else blank
             for x in range(width):
                 own[x] = posterior[k, y, x]
                 columns[x + 1] = above[x] + own[x] + below[x]
-            offset, agreement, against = offsets[k], F(0), F(0)
+            offset = offsets[k]
+            agreement = F(0)
+            against = F(0)
             for x in range(padded):
                 votes[x] = columns[x] + columns[x + 1] + columns[x + 2] - own[x]
                 agreement += own[x] * votes[x]

@@ -56,12 +56,14 @@ def best_partition(
 
     Returns each pixel's leaf (y, x), and each leaf's (level, row, column).
     """
-    best, splits = costs[0], [np.zeros(costs[0].shape, bool)]
+    best = costs[0]
+    splits = [np.zeros(costs[0].shape, bool)]
     for cost in costs[1:]:
         best, split = _choose(cost, best)
         splits.append(split)
     starts = np.cumsum([0] + [split.size for split in splits])
-    partition, leaves = np.empty(shape, np.int32), np.empty((costs[0].size, 3), np.int64)
+    partition = np.empty(shape, np.int32)
+    leaves = np.empty((costs[0].size, 3), np.int64)
     n_leaves = _descend(np.concatenate([s.ravel() for s in splits]), starts, finest, partition, leaves)
     return partition, leaves[:n_leaves]
 
@@ -84,7 +86,8 @@ def halve(level: np.ndarray) -> np.ndarray:
 def leaf_costs(sums: np.ndarray, leaf_cost: float) -> np.ndarray:
     """C[R] = -Σ_k n_k ln(n_k / n) + λ₀ (K - 1), or 0 for a square without pixels."""
     n_classes, n_squares = sums.shape
-    sizes, costs = np.zeros(n_squares, np.float32), np.zeros(n_squares)
+    sizes = np.zeros(n_squares, np.float32)
+    costs = np.zeros(n_squares)
     for k in range(n_classes):
         for r in range(n_squares):
             sizes[r] += sums[k, r]
@@ -99,7 +102,8 @@ def leaf_costs(sums: np.ndarray, leaf_cost: float) -> np.ndarray:
 @kernel
 def _choose(whole: np.ndarray, children: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Ĉ[R] = min(C[R], Σ Ĉ[children of R]), and whether R is split. A tie, to rounding, keeps it whole."""
-    best, split = np.zeros(whole.shape), np.empty(whole.shape, np.bool_)
+    best = np.zeros(whole.shape)
+    split = np.empty(whole.shape, np.bool_)
     for y in range(children.shape[0]):
         for x in range(children.shape[1]):
             best[y // 2, x // 2] += children[y, x]
@@ -118,23 +122,29 @@ def _descend(
     height, width = partition.shape
     pending = np.zeros((4 * len(starts), 3), np.int64)
     pending[0, 0] = len(starts) - 2
-    n_pending, n_leaves = 1, 0
+    n_pending = 1
+    n_leaves = 0
     while n_pending:
         n_pending -= 1
-        level, row, column = pending[n_pending, 0], pending[n_pending, 1], pending[n_pending, 2]
+        level = pending[n_pending, 0]
+        row = pending[n_pending, 1]
+        column = pending[n_pending, 2]
         side = 1 << (finest + level)
         if row * side >= height or column * side >= width:
             continue
         if splits[starts[level] + row * ((width + side - 1) // side) + column]:
             for child in range(4):
                 pending[n_pending, 0] = level - 1
-                pending[n_pending, 1], pending[n_pending, 2] = 2 * row + child // 2, 2 * column + child % 2
+                pending[n_pending, 1] = 2 * row + child // 2
+                pending[n_pending, 2] = 2 * column + child % 2
                 n_pending += 1
         else:
             for y in range(row * side, min((row + 1) * side, height)):
                 for x in range(column * side, min((column + 1) * side, width)):
                     partition[y, x] = n_leaves
-            leaves[n_leaves, 0], leaves[n_leaves, 1], leaves[n_leaves, 2] = level, row, column
+            leaves[n_leaves, 0] = level
+            leaves[n_leaves, 1] = row
+            leaves[n_leaves, 2] = column
             n_leaves += 1
     return n_leaves
 

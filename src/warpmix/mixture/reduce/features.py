@@ -53,7 +53,8 @@ def reduce_cube(preprocessed: xr.Dataset, settings: Reduction, seed: int) -> xr.
     if settings.kind == "shape":
         centre, axes = two_views(view, valid, most)
     elif settings.kind == "projection":
-        centre, axes = np.zeros(most), np.eye(most)
+        centre = np.zeros(most)
+        axes = np.eye(most)
     else:
         centre, total, noise = covariances(view, valid)
         axes = leading_axes(total, noise if settings.kind == "mnf" else None, most)

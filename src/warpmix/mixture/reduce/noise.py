@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from warpmix._jit.kernel import kernel
-from warpmix.mixture.smoothing import blocks_with_margins
+from warpmix.mixture.smoothing import SIDES, blocks_with_margins
 
 # No band's noise is taken to be below this share of the largest: single precision has seven digits.
 LEAST_NOISE = 1e-4
@@ -31,9 +31,14 @@ def measure_noise(spectra: xr.Variable, gains: np.ndarray) -> Noise:
     """
     sums = np.zeros((4, spectra.shape[2]))
     n_steps = 0
+    has_neighbours = any((gains[a] * gains[b]).any() for a, b in SIDES)
     for wide, own, block in blocks_with_margins(spectra):
         block = np.ascontiguousarray(block, np.float32)
-        n_steps += _add_steps(block, gains[wide], own.start, own.stop, sums)
+        if has_neighbours:
+            n_steps += _add_steps(block, gains[wide], own.start, own.stop, sums)
+        else:  # Scattered points are taken as one line.
+            present = gains[wide][own] > 0
+            n_steps += _add_steps(block[own][present][None], gains[wide][own][present][None], 0, 1, sums)
     total, zeros, squares, bends = sums
     n_pixels = np.count_nonzero(gains)
     mean = total / n_pixels

@@ -7,7 +7,7 @@ from scipy.fft import dctn, idctn
 from scipy.linalg import eigh
 
 from warpmix.lazy import row_blocks
-from warpmix.mixture.smoothing import SIDES, diffuse, steps
+from warpmix.mixture.smoothing import LEAST_NUGGET, SIDES, diffuse, steps, usual_step
 from warpmix.settings.tuning import TUNED
 
 # Added to the noise as a share of the total variance, so that single precision's rounding is not a signal.
@@ -53,18 +53,37 @@ def shape_and_brightness(coordinates: np.ndarray, dark: float) -> np.ndarray:
 def two_views(polar: np.ndarray, valid: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
     """The centre and the axes of up to `most` features of `shape_and_brightness`, of total variance 1.
 
-    Noise fractions find faint regions, but blow up whatever is smooth. Principal components of shape find
-    the large differences, however fine their pattern. Brightness enters the first view alone, and counts
-    as noise there as far as it changes gradually.
+    Noise fractions find faint regions, but blow up whatever is smooth. With a ridge on the noise they find
+    the large differences, however fine their pattern. Brightness enters the first view alone, and counts as
+    noise as far as it changes gradually.
     """
     mean, total, noise = covariances(polar, valid)
-    stepped = share_in_steps(polar[..., -1], valid)
-    noise[-1, -1] += total[-1, -1] * (1 - stepped) / (10 * stepped + 0.01)
-    fractions = _of_variance(1, leading_axes(total, noise, most), total)
-    shapes = np.pad(leading_axes(total[:-1, :-1], None, most), ((0, 1), (0, 0)))
-    both = np.hstack([fractions, _of_variance(TUNED.shape_weight, shapes, total)])
+    ridge = TUNED.shape_ridge * np.trace(noise[:-1, :-1]) * np.eye(len(noise) - 1)
+    stepped = max(share_in_steps(polar[..., -1], valid), RIDGE)
+    gradual = total[-1, -1] * (1 - stepped) / (EDGE**2 * stepped)
+    fractions = leading_axes(total, noise + gradual * _effect_of_brightness(polar, valid), most)
+    shapes = np.pad(leading_axes(total[:-1, :-1], noise[:-1, :-1] + ridge, most), ((0, 1), (0, 0)))
+    weight = TUNED.shape_weight * _share_above_noise(polar @ shapes.astype(np.float32), valid)
+    both = np.hstack([_of_variance(1, fractions, total), _of_variance(weight, shapes, total)])
     axes = both @ leading_axes(both.T @ total @ both, None, min(most, len(total)))
     return mean, _of_variance(1, axes, total)
+
+
+def _effect_of_brightness(polar: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """The mean of v v', where v = (δ x / L, 1 - δ) is the derivative in ln |x|, and δ = dark² / L²."""
+    products = np.zeros((polar.shape[2], polar.shape[2]))
+    for rows in row_blocks(polar.shape):
+        shapes = polar[rows][valid[rows]][:, :-1].astype(float)
+        darkness = 1 - np.vecdot(shapes, shapes)[:, None]
+        slopes = np.hstack([darkness * shapes, 1 - darkness])
+        products += slopes.T @ slopes
+    return products / valid.sum()
+
+
+def _share_above_noise(values: np.ndarray, valid: np.ndarray) -> float:
+    """The share of a map's variance that its usual step does not explain, so that mere noise is no view."""
+    variance = values.var((0, 1), dtype=float, where=valid[..., None]).sum()
+    return max(1 - usual_step(values, valid) / 2 / variance, LEAST_NUGGET) if variance else 1.0
 
 
 def share_in_steps(values: np.ndarray, valid: np.ndarray) -> float:

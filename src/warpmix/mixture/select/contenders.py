@@ -62,7 +62,9 @@ class Finisher:
         return by_falling_size(self._model(cell).decode(gaussians, self.settings.max_iter, self.settings.tol))
 
     def _run(self, cell: Cell, gaussians: Gaussians) -> FullRun:
-        model, max_iter, tol = self._model(cell), self.settings.max_iter, self.settings.tol
+        model = self._model(cell)
+        max_iter = self.settings.max_iter
+        tol = self.settings.tol
         fit = model.decode(gaussians, max_iter, 10 * tol)
         with suppress(DegenerateFitError):  # A class that would die out is left as the sweep found it.
             fit = model.fit(fit, max_iter, tol)

@@ -71,9 +71,11 @@ def slope_heuristic(table: xr.Dataset) -> tuple[np.ndarray | None, np.ndarray]:
 
     Without a tree the proportions' dimension follows K, and one slope serves both.
     """
-    likelihood, spatial = table["log_likelihood"].values, table["proportion_dimension"].values
+    likelihood = table["log_likelihood"].values
+    spatial = table["proportion_dimension"].values
     gaussian = table["dimension"].values - spatial
-    fitted, large = np.full(likelihood.shape, np.nan), large_models(table).values
+    fitted = np.full(likelihood.shape, np.nan)
+    large = large_models(table).values
     if large.sum() < FEWEST_LARGE_MODELS or not np.ptp(gaussian[large]):
         return None, fitted
     has_tree = np.ptp(table["leaves"].values[large]) > 0
@@ -96,7 +98,8 @@ def robust_regression(design: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 def dimension_path(dimensions: np.ndarray, likelihoods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The constants κ, rising from 0, at which argmin -ln L + κ dim changes, and the dimension it takes."""
-    dimensions, likelihoods = dimensions[np.isfinite(likelihoods)], likelihoods[np.isfinite(likelihoods)]
+    dimensions = dimensions[np.isfinite(likelihoods)]
+    likelihoods = likelihoods[np.isfinite(likelihoods)]
     current = likelihoods.argmax()
     path = [(0.0, dimensions[current])]
     while len(smaller := np.flatnonzero(dimensions < dimensions[current])):

@@ -9,7 +9,8 @@ from warpmix.mixture.model.gaussians import Gaussians, Moments
 
 def label_map(posterior: np.ndarray) -> np.ndarray:
     """The MAP class (y, x), from 1; 0 in holes."""
-    labels, best = np.zeros(posterior.shape[1:], np.int16), np.zeros(posterior.shape[1:], np.float32)
+    labels = np.zeros(posterior.shape[1:], np.int16)
+    best = np.zeros(posterior.shape[1:], np.float32)
     for label, probability in enumerate(posterior, 1):
         np.copyto(labels, label, where=probability > best)
         np.maximum(best, probability, out=best)

@@ -34,7 +34,8 @@ def select_model(
     selection: Selection,
 ) -> xr.Dataset:
     """The chosen map and model, the best map of every K in the range, and the evidence for the choice."""
-    pixels, wanted = Pixels(features["features"].values), class_counts(n_classes)
+    pixels = Pixels(features["features"].values)
+    wanted = class_counts(n_classes)
     table = xr.concat([block.drop_dims("gaussian") for block in blocks], "k")
     table = table.sel(k=list(swept_counts(n_classes))).load()
     if table["failed"].sel(k=list(wanted)).all():
@@ -84,7 +85,8 @@ def _maps_by_k(finisher: Finisher, best_first: Sequence[FullRun]) -> xr.Dataset:
 
 
 def _model(best: FullRun, gaussians: Gaussians) -> xr.Dataset:
-    vector, matrix = ("class", "component"), ("class", "component", "component_2")
+    vector = ("class", "component")
+    matrix = ("class", "component", "component_2")
     return xr.Dataset(
         {
             "gaussian_mean": (vector, gaussians.means, {"long_name": "Mean of the features"}),

@@ -39,7 +39,8 @@ RECORDS: dict[str, tuple[tuple[str, ...], Any, str]] = {
 @serial_blas()
 def sweep_block(features: xr.Dataset, ks: Sequence[int], settings: Sweep, seed: int) -> xr.Dataset:
     """The parameters and scores of every cell whose number of classes is in `ks`."""
-    pixels, penalties = Pixels(features["features"].values), settings.penalty_grid()
+    pixels = Pixels(features["features"].values)
+    penalties = settings.penalty_grid()
     starts = Starts(pixels, ks, seed, settings)
     sizes = {"gaussian": max(ks), "component": pixels.d, "axis": pixels.d}
     shape = (len(ks), len(settings.structures), len(penalties))
