@@ -232,4 +232,5 @@ def test_numbers_read_plainly():
         "1,200 images",
     ]
     assert [number(12345.6), number(0.012345)] == ["12,346", "0.0123"]
+    assert [percent(0.9999), percent(1)] == [">99.9%", "100.0%"]
     assert [percent(0), percent(1e-5), percent(0.153), percent(np.nan)] == ["0.0%", "<0.1%", "15.3%", "–"]

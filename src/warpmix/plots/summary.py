@@ -182,7 +182,7 @@ def _comparison(figure: Figure, result: xr.Dataset) -> None:
             channel = int(p.min(spatial_dims(p)).fillna(1).values.argmin())
             effect, p = (each[..., channel] for each in (effect, p))
         maps["Intensity"] = (effect, p)
-    groups = result["group"].values if "group" in result.coords else ()
+    groups = result["group"].values.tolist() if "group" in result.coords else []
     direction = f"{literal(groups[1], 14)} − {literal(groups[0], 14)}" if len(groups) == 2 else "Effect"
     axes = _panels(figure, len(maps), 1.2 * result.sizes["x"] / result.sizes["y"])
     for ax, (title, (effect, p)) in zip(axes, maps.items(), strict=True):

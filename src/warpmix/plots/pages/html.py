@@ -66,7 +66,9 @@ def number(value: float) -> str:
 
 
 def percent(fraction: float) -> str:
-    """A fraction in per cent, which never rounds to nothing."""
+    """A fraction in per cent, which never rounds to nothing or to all."""
     if math.isnan(fraction):
         return "–"
+    if 0.9995 <= fraction < 1:
+        return ">99.9%"
     return "<0.1%" if 0 < fraction < 0.0005 else f"{fraction:.1%}"

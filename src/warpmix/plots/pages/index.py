@@ -52,7 +52,7 @@ def write_index(
     the index, of PNG files with a `captions.json` that maps each stem to its caption.
     """
     path = Path(path)
-    summaries = [{"tags": [summary["method"]]} | summary for summary in summaries]  # Format 1 has no tags.
+    summaries = list(map(_with_tags, summaries))
     families: dict[str, dict[str, list]] = {kind: {} for kind in KINDS}
     for summary in summaries:
         families[summary["kind"]].setdefault(summary["source"], []).append(summary)
@@ -68,6 +68,11 @@ def write_index(
         },
     )
     _write_listing([family for kind in families.values() for family in kind.values()], path)
+
+
+def _with_tags(summary: dict[str, Any]) -> dict[str, Any]:
+    """A summary of format 1 has only its method."""
+    return {"tags": [summary["method"]]} | summary
 
 
 def _glossary(summaries: list[dict[str, Any]]) -> dict[str, str]:

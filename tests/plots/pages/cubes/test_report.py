@@ -196,9 +196,16 @@ def test_many_samples_are_shown_side_by_side_with_their_analyses(results_folder,
     samples = warpmix.segment_samples({"<b>x</b>": cube, "left": cube[:, :30]}, 3)
     unmixing = warpmix.unmix(cube, 2)
     results = {"study": warpmix.compare_samples(samples), "model": samples[0], "unmixing": unmixing}
+    pure = (
+        samples[0]["mean_spectrum"][:1].rename({"class": "spectrum"}).assign_coords(spectrum=["<b>wax</b>"])
+    )
+    results["identification"] = warpmix.identify(samples[0], pure.drop_vars("class_name"))
     write_samples_report("study", results, samples, {}, results_folder / "study")
     page = visit(results_folder / "study")
-    assert page.inner_text(".headline") == "2 samples share 3 classes, of which 1 is missing from some."
+    assert page.inner_text(".headline") == (
+        "2 samples share 3 classes, of which 1 is missing from some. "
+        "The library suggests <b>wax</b>, and nothing for 2 classes."
+    )
     assert page.locator("#maps h3").all_inner_texts() == ["<b>x</b>", "left"]
     page.locator("#endmembers svg").first.hover()
     band = float(page.inner_text("#endmembers .readout b").split()[0])

@@ -113,6 +113,20 @@ def test_the_headline_says_when_a_set_holds_two_kinds(report_on, image_report):
     assert summary_of(folder)["headline"].startswith("The set holds two kinds of thing, of 5 and 3 images.")
 
 
+def test_a_poor_template_is_said_and_outliers_that_nobody_sought_are_not_denied(report_on, image_report):
+    images, result = (xr.load_dataset(image_report / f"{name}.nc") for name in ("images", "template"))
+    result = result.isel(group=[1], image=result["label"].values == result["group"].values[1])
+    result["distance"].values[:] = 0.9
+    result["outlier"].values[:] = False
+    folder = report_on("poor", {"images": images, "template": result}, matching={"robust": False})
+    assert summary_of(folder)["headline"].startswith(
+        "The template explains less than half of a typical image."
+    )
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "every image counts" in page
+    assert "<dt>Did not align" not in page
+
+
 def test_one_moves_through_three_planes_of_a_volume(report_on, visit):
     z, y, x = np.indices((12, 16, 20))
     ball = np.exp(-(((z - 3) ** 2 + (y - 10) ** 2 + (x - 6) ** 2) / 8))

@@ -12,6 +12,7 @@ from warpmix.plots.analyses import plot_match, plot_quantity, plot_sizes, plot_s
 from warpmix.plots.maps import MapFrame
 from warpmix.plots.pages.cubes.charts import chart_of
 from warpmix.plots.pages.cubes.levels import Classes
+from warpmix.plots.pages.html import count, listing
 from warpmix.plots.pages.report import Report
 from warpmix.plots.pixels import Limits, grey_limits, thin
 from warpmix.plots.spectra import pretty_units
@@ -20,6 +21,7 @@ from warpmix.plots.style import INK, LETTER_INCHES, PAGE_INCHES, Margins
 MOST_STACKED = 24
 MOST_OVERLAID = 16
 MOST_MAPS = 24
+MOST_IN_HEADLINE = 6
 MOST_SHARED = 4
 MOST_SAMPLES = 12
 
@@ -90,6 +92,7 @@ def _identification(report: Report, identification: xr.Dataset) -> dict[str, Any
                 "matches": [match for match in matches if np.isfinite(match[1])],
             }
         )
+    report.findings.append(_identities(identification))
     report.files["exports/matches.csv"] = "The best matches in the library, with their scores"
     shown = rows[:MOST_OVERLAID]
     grid = (-(-len(shown) // 2), 2)
@@ -100,6 +103,17 @@ def _identification(report: Report, identification: xr.Dataset) -> dict[str, Any
         for ax in axes.flat[len(shown) :]:
             ax.set_visible(False)
     return {"rows": rows, "shown": len(shown), "least_score": identification.attrs["least_score"]}
+
+
+def _identities(identification: xr.Dataset) -> str:
+    """What the library makes of the classes, in a sentence."""
+    identities = identification["identity"].values[identification["kind"].values == "class"].tolist()
+    found = list(dict.fromkeys(filter(None, identities)))
+    if not found:
+        return "No class matches the library."
+    what = listing(found) if len(found) <= MOST_IN_HEADLINE else f"{len(found)} substances"
+    unmatched = f", and nothing for {count(identities.count(''), 'class')}" if "" in identities else ""
+    return f"The library suggests {what}{unmatched}."
 
 
 def _particles(report: Report, particles: xr.Dataset) -> dict[str, Any]:

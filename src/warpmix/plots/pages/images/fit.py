@@ -7,6 +7,7 @@ import numpy as np
 from warpmix.plots.pages.html import count, listing
 from warpmix.plots.pages.images.image_set import ImageSet
 from warpmix.plots.pages.report import Report
+from warpmix.warp.template.failure import POOR_DISTANCE
 
 LEAST_SHOWN = 8
 MOST_SHOWN = 24
@@ -22,13 +23,21 @@ def add_outliers(report: Report, images: ImageSet) -> None:
     if outliers:
         names = f": {listing(outliers)}" if len(outliers) <= NAMES_IN_HEADLINE else ""
         report.alerts.append(f"{len(outliers):,} of {count(len(images), images.noun)} did not align{names}.")
+    median = float(np.median(images.distance))
+    if median > POOR_DISTANCE and not report.alerts:
+        frame = "atlas" if images.is_atlas else "template"
+        report.alerts.append(f"The {frame} explains less than half of a typical {images.noun}.")
+    is_tested = bool(outliers) or report.settings.get("matching", {}).get("robust", True)
+    if is_tested:
+        report.facts["Did not align"] = f"{len(outliers):,}"
     shown = ranked[: np.clip(len(outliers), LEAST_SHOWN, MOST_SHOWN)]
     report.add(
         "images/outliers.html",
         images=images,
         outliers=outliers,
         farthest=zip(shown, images.thumbnails(images.numbers[shown]), strict=True),
-        median=float(np.median(images.distance)),
+        median=median,
+        is_tested=is_tested,
         **_strip(images, ranked),
     )
 

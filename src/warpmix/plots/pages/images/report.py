@@ -127,7 +127,6 @@ def _facts(images: ImageSet) -> dict[str, str]:
     if (units := everything["x"].attrs.get("units", "px")) != "px":
         steps = [number(step) for step in spacing_of(everything)]
         facts[f"{element} size"] = f"{' × '.join(steps if len(set(steps)) > 1 else steps[:1])} {units}"
-    facts["Did not align"] = f"{images.outlier.sum():,}"
     if "mirrored" in images.result and (mirrored := int(images.result["mirrored"].sum())):
         facts["Mirrored to fit"] = f"{mirrored:,}"
     return facts
