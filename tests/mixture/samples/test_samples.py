@@ -61,6 +61,19 @@ def test_samples_share_classes_across_axes_shifts_and_brightness(monkeypatch):
     assert "lead soap" in warpmix.identify(study, "example:substances")["identity"]
 
 
+def test_a_faint_difference_makes_a_class_within_a_sample_but_not_between_samples():
+    rng = np.random.default_rng(0)
+    spectra = 1 + rng.random((3, 30))
+    spectra[2] = spectra[1] + rng.normal(0, 0.04, 30)
+    truths = [np.tile(np.repeat([0, 1, last], 12), (30, 1)) for last in (1, 1, 1, 2)]
+    batches = spectra + rng.normal(0, 0.02, (len(truths), 1, 30))
+    cubes = [
+        batch[truth] + rng.normal(0, 0.03, (30, 36, 30)) for batch, truth in zip(batches, truths, strict=True)
+    ]
+    found = [result["labels"].values for result in warpmix.segment_samples(cubes)]
+    assert adjusted_rand_index(np.array(found), np.array(truths) + 1) > 0.98
+
+
 @pytest.mark.parametrize("options", [{}, {"method": "paper", "sweep": {"structures": ["EII"]}}])
 def test_bands_that_one_sample_lacks_are_left_out_of_all(options):
     first, second = (section(number)["cube"][::3, ::3, ::4] for number in (1, 4))

@@ -25,6 +25,8 @@ class Clusters(NamedTuple):
     """The number of pairs of neighbours that join two clusters (cluster, cluster)."""
     map_noise: np.ndarray
     """Half the covariance of all steps on the map (d, d)."""
+    presence: np.ndarray
+    """The number of pixels in each sample (cluster, sample). A single cube is one sample."""
 
     @property
     def positions(self) -> np.ndarray:
@@ -41,8 +43,9 @@ class Clusters(NamedTuple):
         scatters = self.scatters + shifts * (self.means - means[groups])[:, None]
         gradual = self.gradual + shifts * (self.surroundings - surroundings[groups])[:, None]
         matrices = (np.tensordot(members, part, 1) for part in (scatters, gradual, self.noise))
+        borders = members @ self.borders @ members.T
         return Clusters(
-            sizes, means, surroundings, *matrices, members @ self.borders @ members.T, self.map_noise
+            sizes, means, surroundings, *matrices, borders, self.map_noise, members @ self.presence
         )
 
     def reweighted(self, factors: np.ndarray) -> "Clusters":
@@ -58,12 +61,21 @@ class Clusters(NamedTuple):
         )
 
 
-def summarise(features: np.ndarray, around: np.ndarray, labels: np.ndarray) -> Clusters:
-    """Of the clusters `labels` (y, x), from 0 and -1 in holes. `around` is the neighbours' mean."""
+def summarise(
+    features: np.ndarray, around: np.ndarray, labels: np.ndarray, samples: np.ndarray | None = None
+) -> Clusters:
+    """Of the clusters `labels` (y, x), from 0 and -1 in holes.
+
+    `around` is the neighbours' mean, and `samples` (y, x) numbers the samples of a mosaic.
+    """
     valid = labels >= 0
     sizes = np.bincount(labels[valid]).astype(float)
     n = len(sizes)
     d = features.shape[2]
+    presence = sizes[:, None].copy()
+    if samples is not None:
+        n_samples = int(samples.max()) + 1
+        presence = np.bincount(labels[valid] * n_samples + samples[valid], minlength=n * n_samples)
     clusters = Clusters(
         sizes=sizes,
         means=means_of(labels[valid], features[valid]),
@@ -73,6 +85,7 @@ def summarise(features: np.ndarray, around: np.ndarray, labels: np.ndarray) -> C
         noise=np.zeros((n, d, d)),
         borders=np.zeros((n, n)),
         map_noise=np.zeros((d, d)),
+        presence=presence.reshape(n, -1).astype(float),
     )
     _add_pixels(features, around, labels, clusters)
     n_steps = np.maximum(clusters.borders.sum(1), 1)
@@ -84,7 +97,7 @@ def summarise(features: np.ndarray, around: np.ndarray, labels: np.ndarray) -> C
 
 @kernel
 def _add_pixels(features: np.ndarray, around: np.ndarray, labels: np.ndarray, clusters: Clusters) -> None:
-    _, means, surroundings, scatters, gradual, noise, borders, _ = clusters
+    _, means, surroundings, scatters, gradual, noise, borders, _, _ = clusters
     height, width, d = features.shape
     step = np.empty(d)
     for y in range(height):

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import xarray as xr
 
 from warpmix.mixture.classes.clusters import Clusters, summarise
 from warpmix.mixture.classes.hierarchy import Hierarchy, main_classes, nest
@@ -28,6 +29,8 @@ class Division:
     """The mean of each pixel's neighbours."""
     labels: np.ndarray
     """The cluster of each valid pixel, from 0."""
+    samples: np.ndarray | None = None
+    """In a mosaic, the sample of each pixel (y, x)."""
 
     @cached_property
     def valid(self) -> np.ndarray:
@@ -46,10 +49,10 @@ class Division:
     def clusters(self) -> Clusters:
         labels = np.full(self.valid.shape, -1)
         labels[self.valid] = self.labels
-        return summarise(self.features, self.around, labels)
+        return summarise(self.features, self.around, labels, self.samples)
 
     def with_labels(self, labels: np.ndarray) -> Self:
-        return type(self)(self.features, self.smooth, self.around, renumbered(labels))
+        return type(self)(self.features, self.smooth, self.around, renumbered(labels), self.samples)
 
     def within(self, classes: np.ndarray, groups: np.ndarray) -> Self:
         """Each pixel in the nearest of the clusters whose `groups` is the pixel's entry in `classes`."""
@@ -64,12 +67,14 @@ class Division:
         return fit_mixture(self.features[self.valid], self.labels, self.centres, classes, main_level)
 
 
-def divide(features: np.ndarray, most: int) -> tuple[Division, Hierarchy]:
-    """Clusters of the features (y, x, d), and their nested classes from 1 to `most`."""
+def divide(reduced: xr.Dataset, most: int) -> tuple[Division, Hierarchy]:
+    """Clusters of the `features` (y, x, d), and their nested classes from 1 to `most`."""
+    features = reduced["features"].values
+    samples = reduced["sample_number"].values if "sample_number" in reduced.coords else None
     valid = np.isfinite(features[..., 0])
     smooth = diffuse(features, valid)
     labels = kmeans(smooth[valid], max(N_CLUSTERS, 2 * most))
-    division = _redrawn(Division(features, smooth, neighbours_mean(features, valid), labels), most)
+    division = _redrawn(Division(features, smooth, neighbours_mean(features, valid), labels, samples), most)
     groups = main_classes(division.clusters, most)
     # Lloyd's algorithm goes on pixel by pixel, so that no border depends on how the clusters fell.
     shifts = (division.clusters.positions - division.centres).astype(np.float32)

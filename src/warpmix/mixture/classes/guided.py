@@ -25,7 +25,7 @@ def guide_classes(features: xr.Dataset, annotations: Annotations, new_classes: b
     values = features["features"].values
     valid = np.isfinite(values[..., 0])
     marks = _checked_marks(annotations, valid)
-    division, hierarchy = divide(values, ClassRange().max)
+    division, hierarchy = divide(features, ClassRange().max)
     points = division.points
     labels = division.labels
 

@@ -14,6 +14,8 @@ APART = 1e9
 LEAST_CREDIT = 0.01
 # Materials that interleave pixel by pixel have half the contrast, so they need 2² times the share.
 GRAIN = 4
+# Between samples, a squared distance below this share of the variance may be the instrument or the day.
+BATCH_SHARE = 0.3
 TINY = 1e-12
 
 
@@ -32,6 +34,7 @@ class _Rule(NamedTuple):
     border_cost: float
     class_cost: float
     smoothness: float
+    batch_distance: float
     map_trend: np.ndarray
     """The covariance of the gradual changes within classes, over the whole map."""
 
@@ -45,6 +48,7 @@ def merge_tree(clusters: Clusters, groups: np.ndarray | None = None) -> Tree:
         border_cost=float(TUNED.border_cost),
         class_cost=d / 2 * np.log(max(clusters.sizes.sum(), 2)),  # BIC's, for one more mean.
         smoothness=float(TUNED.smoothness),
+        batch_distance=BATCH_SHARE * _total_squares(clusters) / clusters.sizes.sum(),
         map_trend=(clusters if groups is None else clusters.pooled(groups)).gradual.sum(0)
         / clusters.sizes.sum(),
     )
@@ -66,7 +70,7 @@ def _worth(clusters: Clusters, a: int, b: int, rule: _Rule) -> float:
     It is the variance that their split explains over `least_share`, as far as that is neither noise nor a
     smooth trend; and 1 more if they are distinct. docs/methods/segmentation.md has the formula.
     """
-    sizes, means, surroundings, scatters, gradual, noise, borders, map_noise = clusters
+    sizes, means, surroundings, scatters, gradual, noise, borders, map_noise, presence = clusters
     # Squared distances, and variances along the line between the means.
     distance = contrast = local_noise = usual_noise = TINY
     scatter_a = scatter_b = gradual_a = gradual_b = usual_trend = 0.0
@@ -96,7 +100,16 @@ def _worth(clusters: Clusters, a: int, b: int, rule: _Rule) -> float:
     credit = max(1 - by_chance / contrast, LEAST_CREDIT) / (1 + trend / (rule.smoothness * local_noise))
     is_region = contrast > by_chance and distance > rule.least_gap**2 * max(trend, usual_trend / distance)
     is_grain = size * distance > GRAIN * rule.least_squares and distance > rule.least_gap**2 * spread
-    return credit * size * contrast / rule.least_squares + (is_region or is_grain)
+    worth = credit * size * contrast / rule.least_squares + (is_region or is_grain)
+    if presence.shape[1] == 1 or distance > rule.batch_distance:
+        return worth
+    # A small difference counts as far as it is found within samples: the share of its sum of squares there.
+    within = 0.0
+    for sample in range(presence.shape[1]):
+        within += (
+            presence[a, sample] * presence[b, sample] / (presence[a, sample] + presence[b, sample] + TINY)
+        )
+    return worth * min(max(2 * within / size, LEAST_CREDIT), 1)
 
 
 @kernel
@@ -128,7 +141,7 @@ def _merge_all(clusters: Clusters, apart: np.ndarray, rule: _Rule, tree: Tree) -
 @kernel(no_cpython_wrapper=True)
 def _merge(clusters: Clusters, a: int, b: int) -> None:
     """Add cluster `a` to `b`, and empty it."""
-    sizes, means, surroundings, scatters, gradual, noise, borders, _ = clusters
+    sizes, means, surroundings, scatters, gradual, noise, borders, _, presence = clusters
     n, d = means.shape
     share = sizes[a] / (sizes[a] + sizes[b])
     for i in range(d):
@@ -142,5 +155,7 @@ def _merge(clusters: Clusters, a: int, b: int) -> None:
         surroundings[b, i] += share * (surroundings[a, i] - surroundings[b, i])
     for c in range(n):
         borders[b, c] = borders[c, b] = borders[b, c] + borders[a, c]
+    for sample in range(presence.shape[1]):
+        presence[b, sample] += presence[a, sample]
     sizes[b] += sizes[a]
     sizes[a] = 0

@@ -19,7 +19,7 @@ def find_classes(features: xr.Dataset, n_classes: int | ClassRange, seed: int) -
     """The chosen map, the nested maps of every K, their model, and the evidence for the choice."""
     wanted = class_counts(n_classes)
     most = max(wanted[-1], ClassRange().max)
-    division, hierarchy = divide(features["features"].values, most)
+    division, hierarchy = divide(features, most)
     if len(hierarchy.classes) < wanted[0]:
         raise InputError(
             f"the {len(division.labels):,} valid pixels cannot be divided into {wanted[0]} classes: too few "
@@ -43,7 +43,7 @@ def find_classes(features: xr.Dataset, n_classes: int | ClassRange, seed: int) -
 
 def count_classes(features: xr.Dataset, n_classes: int | ClassRange) -> Hierarchy:
     """The hierarchy alone, for a sweep that takes its number of classes from it."""
-    return divide(features["features"].values, max(class_counts(n_classes)[-1], ClassRange().max))[1]
+    return divide(features, max(class_counts(n_classes)[-1], ClassRange().max))[1]
 
 
 def reason(hierarchy: Hierarchy, wanted: range) -> str:
