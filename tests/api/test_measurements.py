@@ -12,7 +12,7 @@ from scipy import ndimage
 
 import warpmix
 from warpmix import InputError
-from warpmix.io.export.measurements import measurement_table
+from warpmix.io.export.measurements import export_measurements, measurement_table
 from warpmix.io.results import write_result
 from warpmix.warp.morphometry import comparison
 from warpmix.warp.morphometry.modes import describe_shapes, mode_warp
@@ -263,3 +263,21 @@ def test_any_picture_is_an_atlas(flat, tmp_path):
     assert_allclose(measured["landmarks"], flat.spots[:3], atol=0.7)
     assert measured["size"].attrs["units"] == "µm"
     assert_allclose(measured["size"], flat.fit.result_["size"][:3], rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("given", "scales"), [(["0,02"], [0.02] * 3), (["0.02", "0.04"], [0.02, 0.04, np.nan])]
+)
+def test_the_scale_of_a_tps_file_gives_sizes_where_the_images_have_none(tmp_path, flat, given, scales):
+    records = [f"LM=2\n20 20\n40 20\nIMAGE={k}\nSCALE={scale}\n" for k, scale in enumerate(given)]
+    (tmp_path / "a.tps").write_text("".join(records))
+    result = warpmix.TemplateEstimator().fit(flat.images.values[:3, ..., 0]).result_
+    measured = warpmix.measure(result, landmarks=tmp_path / "a.tps")
+    table = measurement_table(measured)
+    assert_allclose(table["tps_centroid_size"], table["centroid_size"] * scales, rtol=1e-6)
+    assert set(table["units"]) == {"px"}
+    export_measurements(measured, result, tmp_path)
+    assert (tmp_path / "landmarks.tps").read_text().count("SCALE=0.0") == np.isfinite(scales).sum()
+
+    (tmp_path / "a.tps").write_text(records[0].replace("IMAGE=0", "IMAGE=s0"))
+    assert "tps_scale" not in warpmix.measure(flat.fit, landmarks=tmp_path / "a.tps")

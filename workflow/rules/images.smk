@@ -22,7 +22,7 @@ checkpoint ingest_images:
         mem_mb=memory(per_mb=40, most=4000, size=source_megabytes),
         runtime=minutes(per_gb=60, size=source_megabytes),
     params:
-        settings=settings_for("images", "mask", *ImageReading.model_fields),
+        settings=settings_for("images", "mask", "compare_by", *ImageReading.model_fields),
         leave_out=drawn_among_images,
         origin=origin,
         command=command,

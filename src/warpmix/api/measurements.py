@@ -127,7 +127,7 @@ def measure(
     drawings = Drawings(result)
     points = drawings.landmarks(_sources(landmarks, drawn_on))
     maps = drawings.regions(_sources(regions, drawn_on))
-    measured = measure_specimens(result, points, maps, images)
+    measured = drawings.with_scales(measure_specimens(result, points, maps, images))
     return measured.assign_attrs(notes="\n".join([*drawings.notes, *measured.attrs["notes"].splitlines()]))
 
 

@@ -56,7 +56,7 @@ _COMPANIONS = {
 _SUFFIXES = {
     "microscope": " ".join(MICROSCOPES),
     "imzml": ".imzml",
-    "picture": ".png .jpg .jpeg .jfif .pgm .ppm .pbm .pnm .bmp .webp",
+    "picture": ".png .jpg .jpeg .jfif .pgm .ppm .pbm .pnm .bmp .webp .gif .jp2 .j2k .jpf .jpx",
     "tiff": ".tif .tiff",
     "nifti": ".nii",
     "nrrd": ".nrrd .nhdr",
@@ -77,6 +77,9 @@ _SUFFIXES = {
 _FORMATS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 IMAGING_FORMATS = ("picture", "tiff", "nifti", "nrrd", "metaimage", "dicom")
 _IMAGE_ENDINGS = (*(suffix for name in IMAGING_FORMATS for suffix in _SUFFIXES[name].split()), ".nii.gz")
+_UNREAD_IMAGES = (
+    r"(?i)\.(hei[cf]|avif|jxl|psd|tga|exr|dng|cr[23]|nef|arw|orf|czi|nd2|lif|lsm|svs|ndpi|mgz|mnc)"
+)
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zip")
 LOCK_FILE = ".warpmix-lock"
 """Marks a folder that holds the result folders of data sets."""
@@ -148,12 +151,20 @@ def format_of(path: Path) -> str | None:
 
 def image_files(folder: Path) -> list[Path]:
     """The images in and below `folder`, in natural order. Hidden files and our results are passed over."""
-    files = sorted(_images_below(folder, set()), key=lambda file: [natural_key(part) for part in file.parts])
+    files = sorted(_images_below(folder), key=lambda file: [natural_key(part) for part in file.parts])
     if not files:
         raise InputError(
             f"{folder} holds no image; give a folder of PNG, JPEG, TIFF, NIfTI, NRRD or DICOM files"
         )
     return files
+
+
+def unread_images(folder: Path) -> list[Path]:
+    """The images in formats that we do not read, but for those with a copy in one that we do."""
+    files = list(_files_below(folder, set()))
+    copies = {file.with_suffix("") for file in files if file.name.lower().endswith(_IMAGE_ENDINGS)}
+    unread = (file for file in files if re.fullmatch(_UNREAD_IMAGES, file.suffix))
+    return sorted(file for file in unread if file.with_suffix("") not in copies)
 
 
 def cube_files(source: str | Path) -> list[Path]:
@@ -199,14 +210,20 @@ def _is_bare_dicom(path: Path) -> bool:
 
 
 def _holds_images(path: Path) -> bool:
-    return path.is_dir() and any(_images_below(path, set()))
+    return path.is_dir() and any(_images_below(path))
 
 
 def _suffix(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path).suffix.lower()
 
 
-def _images_below(folder: Path, ancestors: set[Path]) -> Iterator[Path]:
+def _images_below(folder: Path) -> Iterator[Path]:
+    for file in _files_below(folder, set()):
+        if file.name.lower().endswith(_IMAGE_ENDINGS) or _is_image_by_content(file):
+            yield file
+
+
+def _files_below(folder: Path, ancestors: set[Path]) -> Iterator[Path]:
     try:
         entries = list(os.scandir(folder))
     except OSError as error:
@@ -222,6 +239,6 @@ def _images_below(folder: Path, ancestors: set[Path]) -> Iterator[Path]:
             continue
         if entry.is_dir():
             if not holds_results:
-                yield from _images_below(folder / entry.name, ancestors | {folder.resolve()})
-        elif entry.name.lower().endswith(_IMAGE_ENDINGS) or _is_image_by_content(folder / entry.name):
+                yield from _files_below(folder / entry.name, ancestors | {folder.resolve()})
+        else:
             yield folder / entry.name

@@ -35,7 +35,7 @@ def test_every_real_array_that_scipy_saves_is_found(tmp_path):
     @given(st.dictionaries(NAMES, FIELDS, max_size=3), st.booleans())
     def check(variables, compresses):
         scipy.io.savemat(tmp_path / "a.mat", variables, do_compression=compresses)
-        found = {array.name: array.read() for array in read_matlab(tmp_path / "a.mat")}
+        found = {array.name: array.read() for array in read_matlab(tmp_path / "a.mat") if array.is_numeric}
         np.testing.assert_equal(found, dict(flattened(variables)))
 
     check()

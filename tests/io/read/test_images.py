@@ -4,6 +4,7 @@ import sys
 import tracemalloc
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -94,6 +95,43 @@ def test_exif_rotation_is_undone(tmp_path, stack, name, options, orientation, tu
     exif[0x0112] = orientation
     save(tmp_path, [name], [np.rot90(stack[0], turns)], exif=exif, **options)
     assert_allclose(read_images(tmp_path)[0], stack[0], atol=2)
+
+
+def test_exif_after_the_pixels_of_a_png(tmp_path, stack):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    data = (save(tmp_path, ["a.png"], [np.rot90(stack[0])], exif=exif) / "a.png").read_bytes()
+    start = data.index(b"eXIf") - 4
+    stop = start + 12 + int.from_bytes(data[start : start + 4])
+    (tmp_path / "a.png").write_bytes(data[:start] + data[stop:-12] + data[start:stop] + data[-12:])
+    assert_array_equal(read_images(tmp_path)[0], stack[0])
+
+
+def test_gif_and_jpeg_2000_are_read_and_other_formats_are_named(tmp_path, stack):
+    save(tmp_path, ["a.gif", "b.jp2", "c.j2k"], stack)
+    for name in ("a.CR2", "d.heic"):
+        (tmp_path / name).touch()
+    images = read_images(tmp_path)
+    assert_array_equal(images, stack[:3])
+    assert images.attrs["notes"].endswith("TIFF: d.heic.")
+    save(tmp_path, ["e.gif"], stack, save_all=True, append_images=[Image.fromarray(stack[1])])
+    with pytest.raises(InputError, match=r"e\.gif: it is an animation"):
+        read_images(tmp_path)
+
+
+@pytest.mark.parametrize("shape", [(9, 10), (9, 10, 3)])
+def test_deep_jpeg_2000_keeps_its_values(tmp_path, shape):
+    values = np.random.default_rng(0).integers(0, 4096, shape, "u2")
+    (tmp_path / "a.jp2").write_bytes(imagecodecs.jpeg2k_encode(values, bitspersample=12, reversible=True))
+    assert_array_equal(read_images(tmp_path)[0], values)
+
+
+@pytest.mark.parametrize(("heading", "labels"), [("sex", ["old", "young"]), ("Group", ["f", "m"])])
+def test_a_table_to_compare_by_needs_no_classes(tmp_path, stack, heading, labels):
+    save(tmp_path, ["old/a.png", "young/b.png"], stack)
+    (tmp_path / "t.csv").write_text(f"file,age,{heading}\na,70,f\nb,20,m\n")
+    images = read_images(tmp_path, classes=tmp_path / "t.csv", compare_by="age")
+    assert images["label"].values.tolist() == labels
 
 
 def test_natural_order_among_clutter_and_results(tmp_path, stack):

@@ -24,6 +24,9 @@ def measurement_table(measured: xr.Dataset) -> pd.DataFrame:
         name: measured[name].values for name in ("outlier", "size", "centroid_size") if name in measured
     }
     columns["units"] = measured.attrs["length_units"]
+    columns |= {
+        name: measured[name].values for name in ("tps_scale", "tps_centroid_size") if name in measured
+    }
     values = {name: measured[name].values for name in ("area", "volume") if name in measured}
     if "intensity" in measured and "channel" in measured.dims:
         by_channel = zip(
@@ -79,10 +82,10 @@ def _write_landmarks(measured: xr.Dataset, frames: list[Frame], folder: Path) ->
     write_table(pd.DataFrame(columns), folder / "landmarks.csv")
     if points.shape[2] == 2:
         files = measured["file" if "file" in measured.coords else "image"].values
-        has_scale = measured.attrs["length_units"] != "px"
+        stems = image_stems(measured)
         records = (
-            _tps_record(own, frame, str(file), stem, has_scale)
-            for own, frame, file, stem in zip(points, frames, files, image_stems(measured), strict=True)
+            _tps_record(*record)
+            for record in zip(points, frames, map(str, files), stems, _scales(measured, frames), strict=True)
         )
         (folder / "landmarks.tps").write_text("".join(records), encoding="utf-8")
 
@@ -95,14 +98,20 @@ def _coordinates(points: np.ndarray, geometry: Geometry) -> dict[str, np.ndarray
     return dict(zip("xyzlps", np.hstack(both).T.round(3), strict=True))
 
 
-def _tps_record(points: np.ndarray, frame: Frame, file: str, stem: str, has_scale: bool) -> str:
+def _scales(measured: xr.Dataset, frames: list[Frame]) -> np.ndarray:
+    """The length of each image's pixel; NaN if that is not known, or if it is not square."""
+    if measured.attrs["length_units"] == "px":
+        return np.broadcast_to(measured.get("tps_scale", np.nan), len(frames))
+    heights, widths = np.transpose([frame.pixel_size for frame in frames])
+    return np.where(np.isclose(heights, widths, rtol=1e-3, atol=0), heights, np.nan)
+
+
+def _tps_record(points: np.ndarray, frame: Frame, file: str, stem: str, scale: float) -> str:
     lines = [f"LM={len(points)}"]
     lines += [f"{x:.3f} {y:.3f}" for y, x in transformed(upwards(frame.geometry), points)]
     lines += [f"IMAGE={' '.join(file.splitlines())}", f"ID={stem}"]
-    if has_scale and np.allclose(frame.pixel_size, frame.pixel_size[0], rtol=1e-3, atol=0):
-        lines.append(
-            f"SCALE={np.format_float_positional(frame.pixel_size[0], 6, fractional=False, trim='0')}"
-        )
+    if np.isfinite(scale):
+        lines.append(f"SCALE={np.format_float_positional(scale, 6, fractional=False, trim='0')}")
     return "\n".join(lines) + "\n"
 
 

@@ -16,10 +16,13 @@ _CLASS_HEADING = r".*(class|label|group|categor|predicted).*"
 _Rows = list[list[str]]
 
 
-def read_classes(path: str | Path, files: list[str], column: str | None = None) -> list[str]:
+def read_classes(
+    path: str | Path, files: list[str], column: str | None = None, optional: bool = False
+) -> list[str]:
     """The class of each of `files`, or its cell under the heading `column`.
 
-    The table may name the files by path, by name, or without the extension.
+    The table may name the files by path, by name, or without the extension. If classes are `optional`,
+    there are none unless a heading says so.
     """
     path = existing(path)
     with reading(path):
@@ -30,6 +33,9 @@ def read_classes(path: str | Path, files: list[str], column: str | None = None) 
         rows, name_column = _best_reading(text, names)
         first = next(i for i, row in enumerate(rows) if len(row) > 1 and names.find(_cell(row, name_column)))
         head = rows[:first]
+        headings = [cell.lower() for row in head if sum(map(bool, row)) > 1 for cell in row]
+        if optional and not any(re.fullmatch(r"(class|label|group)s?", cell) for cell in headings):
+            return []
         class_column = (
             _named_column(head, column) if column else _class_column(head, rows[first:], name_column)
         )

@@ -36,6 +36,7 @@ def read_images(
     mask: str | Path | None = None,
     like: xr.DataArray | None = None,
     leave_out: tuple[str | Path, ...] = (),
+    compare_by: str | None = None,
 ) -> xr.DataArray:
     """Read pictures or volumes onto one physical grid.
 
@@ -63,6 +64,9 @@ def read_images(
         Images, or a template, whose grid and channels these must take.
     leave_out
         Files or folders within `path` that are not among the images.
+    compare_by
+        Another column of `classes`, such as age. The table then gives classes only under a heading
+        `class`, `label` or `group`.
 
     Returns
     -------
@@ -96,7 +100,7 @@ def read_images(
         images = _open(path, variable, volumes, others, has_table=classes is not None)
         _refuse_small(images)
         if classes is not None:
-            images.labels = read_classes(classes, images.files)
+            images.labels = read_classes(classes, images.files, optional=bool(compare_by)) or images.labels
         grid = grid_of(images, pixel_size, max_side) if like is None else grid_like(like, images, pixel_size)
         channels = common_channels(images) if like is None else channels_like(like, images)
         matrices = [

@@ -35,6 +35,8 @@ class Configuration:
     """(landmark, axis), as ([z,] y, x); NaN for a missing one."""
     frame: Frame = "pixels"
     names: tuple[str, ...] = ()
+    scale: float = math.nan
+    """The length of a pixel, in units that a TPS file does not name."""
 
 
 def parse_landmarks(text: str, ndim: int, is_image: Callable[[str], bool]) -> list[Configuration]:
@@ -58,7 +60,9 @@ def _parse_tps(text: str, ndim: int) -> list[Configuration]:
             promised.append(0)
         if not records or not key or key.startswith("#"):
             continue
-        if not equals:
+        if key.upper() == "SCALE" and value:
+            records[-1][0]["SCALE"] = str(_numbers([(number, [value])], [0]).item())
+        elif not equals:
             records[-1][1].append((number, key.split()))
         elif key.upper() not in ("LM", "LM3", "POINTS"):
             records[-1][0][key.upper()] = value
@@ -76,7 +80,8 @@ def _parse_tps(text: str, ndim: int) -> list[Configuration]:
         points[(points == -1).all(axis=1)] = np.nan  # This is how tpsDig writes a missing landmark.
         image = image or (keys.get("ID", "") if len(records) > 1 else "")
         if count:
-            found.append(Configuration(image, points, "pixels_up" if ndim == 2 else "pixels"))
+            scale = float(keys.get("SCALE") or "nan")
+            found.append(Configuration(image, points, "pixels_up" if ndim == 2 else "pixels", scale=scale))
     return found
 
 

@@ -1,4 +1,4 @@
-"""PNG, JPEG, PGM and BMP, upright and in the units that the file stores."""
+"""PNG, JPEG, JPEG 2000, GIF, PGM and BMP, upright and in the units that the file stores."""
 
 from pathlib import Path
 from typing import Any
@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image
 
+from warpmix.errors import InputError
 from warpmix.geometry import ALPHA, RGB
 from warpmix.io import guards
 from warpmix.io.formats.file_array import Axis, Placement, Stored
 from warpmix.io.formats.imaging.orientation import Turn
 
-_DECODERS = ("PNG", "JPEG", "PPM", "BMP", "TIFF", "WEBP")  # Tried by content, whatever the name says.
+_DECODERS = ("PNG", "JPEG", "PPM", "BMP", "TIFF", "WEBP", "GIF", "JPEG2000")
+"""Tried by content, whatever the name says."""
 _WIDE_MODES = {"I": "u2", "I;16": "u2", "I;16B": "u2", "F": "f4"}
 _DEEP_PNG = {"LA;16B": "LA", "RGB;16B": "RGB", "RGBA;16B": "RGBA"}
 _CHANNELS = {"LA": ("grey", ALPHA), "RGB": RGB, "RGBA": (*RGB, ALPHA)}
@@ -22,12 +24,15 @@ def read_picture(path: Path) -> list[Stored]:
     """An array (y, x, channel) of grey or RGB, each with or without alpha."""
     with _open(path) as picture:
         guards.PIXELS.check(picture.width * picture.height)
+        if picture.format in ("GIF", "PNG", "WEBP") and picture.is_animated:
+            raise InputError("it is an animation; save each frame as a picture, or move it elsewhere")
         arguments = picture.tile[0].args if picture.tile else None
         # Pillow would keep 8 of 16 bits in these, and stretch a PGM's range to the full one.
         deep_png = _DEEP_PNG.get(str(arguments)) if picture.format == "PNG" else None
         greatest = arguments[-1] if picture.format == "PPM" and isinstance(arguments, tuple) else 0
         mode = deep_png or _plain_mode(picture)
         is_deep_ppm = mode == "RGB" and greatest > 255
+        is_deep_jpeg = picture.format == "JPEG2000" and _jpeg_2000_bits(path) > 8
         turn = _turn(picture)
         size = picture.size[::-1]
         to_stored = turn.to_stored(size)
@@ -39,6 +44,10 @@ def read_picture(path: Path) -> list[Stored]:
             from imagecodecs import png_decode
 
             return png_decode(path.read_bytes())[..., : len(mode)]
+        if is_deep_jpeg:
+            from imagecodecs import jpeg2k_decode
+
+            return jpeg2k_decode(path.read_bytes())
         with _open(path) as picture:
             if is_deep_ppm:
                 return _deep_ppm(path, picture)
@@ -51,7 +60,7 @@ def read_picture(path: Path) -> list[Stored]:
         Stored.whole(
             "",
             (*turn.shape(size), Image.getmodebands(mode)),
-            "u2" if deep_png or is_deep_ppm else _WIDE_MODES.get(mode, "u1"),
+            "u2" if deep_png or is_deep_ppm or is_deep_jpeg else _WIDE_MODES.get(mode, "u1"),
             lambda: turn.apply(load()),
             axes=[Axis("y"), Axis("x"), Axis("channel", _CHANNELS.get(mode))],
             attrs={"dots_per_inch": dots_per_inch},
@@ -75,10 +84,15 @@ def _open(path: Path) -> Any:
 
 
 def _turn(picture: Any) -> Turn:
-    """Asking a PNG for EXIF data that it has not yet met would decode it."""
-    return Turn.from_exif(
-        picture.getexif().get(ExifTags.Base.Orientation) if "exif" in picture.info else None
-    )
+    """A PNG's EXIF data may follow its pixels. Asking for it decodes them, so first look for it."""
+    data = Path(picture.filename).read_bytes() if picture.format == "PNG" else b""
+    has_exif = "exif" in picture.info or b"eXIf" in data or b"Raw profile type exif" in data
+    return Turn.from_exif(picture.getexif().get(ExifTags.Base.Orientation) if has_exif else None)
+
+
+def _jpeg_2000_bits(path: Path) -> int:
+    """Pillow does not tell. The first channel's depth, less 1, is 38 bytes after the markers SOC and SIZ."""
+    return (path.read_bytes().partition(b"\xff\x4f\xff\x51")[2][38] & 0x7F) + 1
 
 
 def _placement(info: dict[str, Any], to_stored: np.ndarray) -> Placement:

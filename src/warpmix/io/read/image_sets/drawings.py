@@ -37,6 +37,8 @@ class Drawings:
 
     result: xr.Dataset
     notes: list[str] = field(default_factory=list)
+    scales: dict[int, float] = field(default_factory=dict)
+    """The `SCALE=` that TPS files give to images, by their positions."""
 
     def __post_init__(self) -> None:
         self.files = list(map(str, self.result["file" if "file" in self.result.coords else "image"].values))
@@ -81,6 +83,26 @@ class Drawings:
                 has_colours |= self.ndim == 2 and bool((labels != read_map_file(source, 2)).any())
                 found.append(self._fitting(Drawing(self._namesake(source, drawn_on), labels)))
         return self._noted(self._numbered(found) if has_colours else found, "regions")
+
+    def with_scales(self, measured: xr.Dataset) -> xr.Dataset:
+        """Adds sizes by the TPS files' scales, where the images have none. Their units are not named."""
+        if not self.scales or measured.attrs["length_units"] != "px":
+            return measured
+        given = set(self.scales.values())
+        usual = min(given) if len(given) == 1 else np.nan
+        scale = xr.DataArray(
+            [self.scales.get(index, usual) for index in range(len(self.files))], dims="image"
+        )
+        self.notes.append(
+            "`tps_centroid_size` is in the units of the TPS file's SCALE=; other sizes are in pixels."
+        )
+        if len(given) > 1:
+            self.notes.append("SCALE= differs between the images, so their sizes in pixels do not compare.")
+        size = (measured["centroid_size"] * scale).astype(np.float32).drop_attrs(deep=False)
+        return measured.assign(
+            tps_scale=scale.assign_attrs(long_name="length of a pixel by the TPS file"),
+            tps_centroid_size=size.assign_attrs(long_name="centroid size in the units of the TPS file"),
+        )
 
     def _image(self, drawn_on: str | int | None) -> int | None:
         if isinstance(drawn_on, str):
@@ -128,6 +150,8 @@ class Drawings:
             on = self._namesake(path, drawn_on)
         elif on not in self.names.find(drawn.image):
             on = self._named(drawn.image)
+        if on is not None and drawn.scale > 0:
+            self.scales[on] = drawn.scale
         geometry = self.geometries[on]
         to_drawn = geometry.to_stored if self.ndim == 3 else np.eye(3)
         if drawn.frame == "space":

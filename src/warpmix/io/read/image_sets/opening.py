@@ -1,7 +1,6 @@
 """The images of a folder or a stack file. Only headers are read here."""
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,13 +14,13 @@ from warpmix.geometry import LEAST_SIDE
 from warpmix.io import guards
 from warpmix.io.formats.file_array import Axis, Stored
 from warpmix.io.read.arrays import read_arrays
-from warpmix.io.read.finding import find_array, vectors_beside
+from warpmix.io.read.finding import find_array
 from warpmix.io.read.image_sets.layout import layout_of
 from warpmix.io.read.image_sets.runs import ImageSet, Run, run_of
-from warpmix.io.sources import format_of, image_files, natural_key
+from warpmix.io.read.image_sets.stack_labels import counts_images_last, names_and_labels, unused_labels
+from warpmix.io.sources import format_of, image_files, natural_key, unread_images
 
 _ACCEPTED = "a folder of images, or one file of TIFF, NIfTI, NRRD, MetaImage, .npy, .npz, NetCDF, HDF5 or IDX"
-_LABEL_NAMES = ("label", "labels", "class", "classes", "target", "targets", "y")
 
 
 class Specimen(NamedTuple):
@@ -40,6 +39,8 @@ def read_folder(
     loose = [specimen for specimen in specimens if "/" not in specimen.name]
     nested = [specimen for specimen in specimens if "/" in specimen.name]
     notes = []
+    if unread := guards.listed([_printable(file.name) for file in unread_images(folder)]):
+        notes.append(f"Images in formats that are not read were passed over; save them as TIFF: {unread}.")
     if loose and nested and not keep_all:
         specimens, others = (nested, loose) if len(nested) > len(loose) else (loose, nested)
         where = "outside the sub-folders" if specimens is nested else "in sub-folders"
@@ -130,10 +131,11 @@ def read_stack(path: Path, variable: str | None, volumes: bool | None = None) ->
     arrays = read_arrays(path, _ACCEPTED)
     is_paged = format_of(path) == "tiff" and variable is None and arrays
     chosen = _without_thumbnail(arrays) if is_paged else [_find_images(arrays, variable)]
+    stored = chosen[0]
     notes = []
-    if not is_paged and not volumes and _counts_images_last(chosen[0], arrays, format_of(path) == "matlab"):
-        chosen = [replace(chosen[0], axes=[Axis("y"), Axis("x"), Axis()])]
-        notes.append(f"The array {chosen[0].shape} was read as (y, x, image).")
+    if not is_paged and not volumes and counts_images_last(stored, arrays, format_of(path) == "matlab"):
+        chosen = [replace(stored, axes=[Axis("y"), Axis("x"), Axis()])]
+        notes.append(f"The array {stored.shape} was read as (y, x, image).")
     layouts = [layout_of(array, True, volumes) for array in chosen]
     if len({len(layout.spatial) for layout in layouts}) > 1:
         raise InputError("it holds both pictures and volumes; pick one array with `variable`")
@@ -149,25 +151,14 @@ def read_stack(path: Path, variable: str | None, volumes: bool | None = None) ->
     ):
         notes += [f"Of the file's arrays, {chosen[0].name} was read."] * (variable is None)
     if format_of(path) != "tiff":
-        array = chosen[0]
-        vectors = {key.lower(): vector for key, vector in vectors_beside(array, arrays, count).items()}
-        own_labels = re.sub("^x|images", lambda part: "y" if part[0] == "x" else "labels", array.name.lower())
-        if any(axis.name == "y" for axis in array.axes) or "x" in vectors:
-            vectors.pop("y", None)
-        files = _texts(vectors, ("file", "files", "filenames", "names")) or files
-        labels = _texts(vectors, (own_labels, *_LABEL_NAMES)) or labels
+        names, found = names_and_labels(stored, arrays, count)
+        files = names or files
+        labels = found or labels
+        if not found and (unused := guards.listed(unused_labels(stored, arrays))):
+            notes.append(
+                f"{unused} was passed over, since it does not give each of {count} images one class."
+            )
     return ImageSet(runs, files, labels, notes)
-
-
-def _counts_images_last(array: Stored, arrays: list[Stored], is_matlab: bool) -> bool:
-    """As MATLAB's users stack pictures. Labels show it, or in that format a square made of the first axes."""
-    if len(array.shape) != 3 or min(array.shape) < LEAST_SIDE or any(axis.name for axis in array.axes):
-        return False
-    first, last = (set(map(str.lower, vectors_beside(array, arrays, n))) for n in array.shape[::2])
-    if first & set(_LABEL_NAMES):
-        return False
-    is_square = array.shape[0] == array.shape[1] != array.shape[2]
-    return bool(last & set(_LABEL_NAMES) - {"y"}) or (is_matlab and is_square)
 
 
 def _without_thumbnail(arrays: list[Stored]) -> list[Stored]:
@@ -196,15 +187,6 @@ def _find_images(arrays: list[Stored], variable: str | None) -> Stored:
         lambda array: n_long_axes(array) >= 2,
         lambda array: len(array.shape) >= 2,
     )
-
-
-def _texts(vectors: dict[str, Stored], names: tuple[str, ...]) -> list[str] | None:
-    vector = next((vectors[name] for name in names if name in vectors), None)
-    if vector is None:
-        return None
-    values = vector.read().ravel().tolist()
-    whole = (int(value) if isinstance(value, float) and value.is_integer() else value for value in values)
-    return [value.decode(errors="replace") if isinstance(value, bytes) else str(value) for value in whole]
 
 
 def _printable(name: str) -> str:
