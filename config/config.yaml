@@ -35,6 +35,10 @@ datasets:
     method: paper
     simulate: {n_images: 20, noise: 20}
 
+  - name: heads             # Volumes
+    images: example:head
+    simulate: {n_images: 10, noise: 20}
+
   - name: indian_pines
     cube: example:indian_pines
     reference: example:indian_pines

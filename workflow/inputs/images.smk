@@ -3,7 +3,7 @@
 import json
 from functools import cache
 
-from warpmix.pipeline.parts import share_out
+from warpmix.pipeline.parts import count_shares, share_out
 from warpmix.settings.reading import ImageReading
 
 GROUPING_KEYS = ("common_template", "per_class", "classes_per_job")
@@ -37,9 +37,42 @@ def parts_of_stage(wildcards):
         "clusters": "cluster_images",
     }
     if dataset.common_template and wildcards.stage != "clusters":
-        return [made_by(makers[wildcards.stage], part=1)]
-    parts = share_out(pixels_by_class(wildcards.name), dataset.classes_per_job)
-    return [made_by(makers[wildcards.stage], part=part) for part in range(1, len(parts) + 1)]
+        count = 1
+    else:
+        count = len(share_out(pixels_by_class(wildcards.name), dataset.classes_per_job))
+    maker = makers[wildcards.stage]
+    rounds = dataset.template.rounds
+    return [
+        (
+            made_by("average_shares", part=part, round=rounds)
+            if maker == "estimate_template" and rounds and shares_in(wildcards.name, part) > 1
+            else made_by(maker, part=part)
+        )
+        for part in range(1, count + 1)
+    ]
+
+
+def shares_in(name, part):
+    """How many jobs share the matching of a part's templates, by the largest of them."""
+    dataset = DATASETS[name]
+    pixels = pixels_by_class(name)
+    if dataset.common_template:
+        return count_shares(sum(pixels.values()), dataset.jobs_per_template)
+    labels = share_out(pixels, dataset.classes_per_job)[int(part) - 1]
+    return count_shares(max(map(pixels.get, labels)), dataset.jobs_per_template)
+
+
+def n_shares(wildcards):
+    return shares_in(wildcards.name, wildcards.part)
+
+
+def last_round(wildcards):
+    before = int(wildcards.round) - 1
+    return made_by("average_shares", round=before) if before else made_by("compute_direct_mean")
+
+
+def shares_of_round(wildcards):
+    return [made_by("match_share", share=share) for share in range(1, n_shares(wildcards) + 1)]
 
 
 def drawn_among_images(wildcards):

@@ -93,6 +93,49 @@ rule estimate_template:
         "{params.command}"
 
 
+rule match_share:
+    """Match a large template onto a share of its images, for one round."""
+    input:
+        keyed("match_share", images=images_of, last=last_round),
+    output:
+        result="<results>/{name}/parts/matches-{part}-{round}-{share}.nc",
+    log:
+        "<results>/{name}/logs/match_share-{part}-{round}-{share}.log",
+    conda:
+        CONDA
+    threads: threads_by_size(mb_per_thread=16)
+    resources:
+        mem_mb=memory(per_mb=3, most=8000),
+        runtime=minutes(per_gb=10),
+    params:
+        settings=settings_for(*TEMPLATE_KEYS),
+        n_shares=n_shares,
+        command=command,
+    shell:
+        "{params.command}"
+
+
+rule average_shares:
+    """End that round: what estimate_template does in one job for a smaller group."""
+    input:
+        keyed("average_shares", images=images_of, last=last_round, shares=shares_of_round),
+    output:
+        result="<results>/{name}/parts/round-{part}-{round}.nc",
+    log:
+        "<results>/{name}/logs/average_shares-{part}-{round}.log",
+    conda:
+        CONDA
+    threads: threads_by_size(mb_per_thread=16)
+    resources:
+        mem_mb=memory(per_mb=3, most=8000),
+        runtime=minutes(per_gb=20),
+    params:
+        settings=settings_for(*TEMPLATE_KEYS),
+        command=command,
+    shell:
+        "{params.command}"
+
+
 rule cluster_images:
     """Split each of some classes by k-means under the warping distance."""
     input:

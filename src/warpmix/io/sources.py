@@ -25,7 +25,7 @@ from warpmix.io.companions import (
 from warpmix.settings.paths import names_many
 
 EXAMPLE = "example:"
-EXAMPLE_IMAGES = ("digits", "faces", "phantom", "camera")
+EXAMPLE_IMAGES = ("digits", "faces", "phantom", "head", "camera")
 EXAMPLE_SECTIONS = ("section_1", "section_2", "section_3", "section_4")
 EXAMPLE_CUBES = ("indian_pines", "varnish_64", "varnish_8", "varnish_1", *EXAMPLE_SECTIONS)
 EXAMPLE_LIBRARY = "substances"

@@ -1,5 +1,6 @@
 """Run a stage on each class of a set of images, and join the results."""
 
+import math
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -9,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from warpmix.errors import InputError
+from warpmix.geometry import spatial_dims
 from warpmix.notes import merged_notes
 from warpmix.pipeline.parts import share_out
 from warpmix.warp.morphometry.frames import group_of_each
@@ -20,14 +22,15 @@ if TYPE_CHECKING:
 def pixels_by_class(images: xr.DataArray) -> dict[str, int]:
     """In the order in which the classes first appear."""
     counts = Counter(images["label"].values.tolist())
-    return {label: count * images.sizes["y"] * images.sizes["x"] for label, count in counts.items()}
+    pixels = math.prod(images.sizes[dim] for dim in spatial_dims(images))
+    return {label: count * pixels for label, count in counts.items()}
 
 
 def map_classes(job: "Job", stage: Callable[[xr.DataArray], xr.Dataset]) -> xr.Dataset:
     """`stage` of each class that falls to this job."""
     images = job.read("images")["images"]
     results = []
-    for label, members in _groups_of(job, images).items():
+    for label, members in groups_of(job, images).items():
         heading = f"Class {label!r}: " if label else ""
         try:
             result = stage(images.isel(image=members))
@@ -40,7 +43,7 @@ def map_classes(job: "Job", stage: Callable[[xr.DataArray], xr.Dataset]) -> xr.D
     return gather(results)
 
 
-def _groups_of(job: "Job", images: xr.DataArray) -> dict[str, np.ndarray]:
+def groups_of(job: "Job", images: xr.DataArray) -> dict[str, np.ndarray]:
     """The members of each of this job's groups. Classes with a common template are one nameless group."""
     pixels = pixels_by_class(images)
 

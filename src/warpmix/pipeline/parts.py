@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 
 PIXELS_PER_JOB = 2**22
+PIXELS_PER_SHARE = 2**26
+"""Four volumes of 256³: matching them takes several times as long as starting a job."""
+MOST_SHARES = 100
 
 
 def share_out(pixels_by_class: Mapping[str, int], classes_per_job: int | None) -> list[list[str]]:
@@ -13,6 +16,11 @@ def share_out(pixels_by_class: Mapping[str, int], classes_per_job: int | None) -
             parts.append([])
         parts[-1].append(label)
     return parts
+
+
+def count_shares(pixels: int, jobs_per_template: int | None) -> int:
+    """How many jobs share each round of matching for a group of so many `pixels`."""
+    return jobs_per_template or min(max(pixels // PIXELS_PER_SHARE, 1), MOST_SHARES)
 
 
 def _is_full(pixels: list[int], classes_per_job: int | None) -> bool:

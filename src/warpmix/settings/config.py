@@ -65,7 +65,8 @@ class ImageDataset(Measurements, ImageSettings, ImageReading, Dataset):
     kind = "images"
 
     images: Source
-    """A folder (sub-folders are classes), a stack file, or `example:NAME`: digits, faces, phantom, camera."""
+    """A folder (sub-folders are classes), a stack file, or `example:NAME`: digits, faces, phantom, camera,
+    or the volume head."""
     per_class: PositiveInt | None = None
     """Build each class's template and clusters from its first so many images only."""
     n_clusters: PositiveInt | None = None
@@ -76,6 +77,8 @@ class ImageDataset(Measurements, ImageSettings, ImageReading, Dataset):
     """Images to label with a classifier that is trained on this data set."""
     classes_per_job: PositiveInt | None = None
     """How many classes' templates one job builds. Unset: about four million pixels' worth."""
+    jobs_per_template: PositiveInt | None = None
+    """How many jobs share the matching of one template. Unset: one for every 67 million pixels."""
 
     @model_validator(mode="after")
     def _check_column(self) -> Self:

@@ -18,7 +18,7 @@ class Matching(Section):
     basis: Literal["beam", "splines"] = "beam"
     """The velocity's basis: `beam` (vibration modes, free at the border) or the paper's 21 `splines`."""
     detail: Annotated[int, Field(ge=2, le=128)] = 48
-    """The most beam modes along a side. There is never more than one for every 4 pixels, or 3 voxels."""
+    """The most beam modes along a side. There is never more than one for every 4 pixels, or 2.6 voxels."""
     penalty: Literal["bending", "identity", "gram"] | tuple[tuple[float, ...], ...] = "bending"
     """Γ: `bending` energy for the beam basis; for splines `identity`, `gram` (the pseudo-inverse of their
     Gram matrix) or a positive definite 21×21 matrix."""

@@ -46,7 +46,8 @@ def read_images(
     Parameters
     ----------
     path
-        A folder, whose sub-folders are classes; one file; or `example:digits`, `faces`, `phantom`, `camera`.
+        A folder, whose sub-folders are classes; one file; or `example:digits`, `faces`, `phantom`, `camera`,
+        `head`.
     classes
         A table of file names and classes, in place of sub-folders.
     variable

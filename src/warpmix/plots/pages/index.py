@@ -19,6 +19,7 @@ EXAMPLES = {
     "example:digits": "Handwritten digits from MNIST, of ten classes.",
     "example:faces": "Photographs of faces from the ORL database; each person is a class.",
     "example:phantom": "Noisy, randomly warped copies of a drawn head, so that the true template is known.",
+    "example:head": "Noisy, randomly warped copies of a drawn head in three dimensions, with thick slices.",
     "example:indian_pines": "An airborne scene of farmland and woods, with a survey of what grew where.",
     "example:sections": "Simulated infrared maps of several cross-sections, which share materials.",
     "example:varnish_64": _VARNISH.format("the low noise of 64 scans"),

@@ -16,8 +16,8 @@ from warpmix.errors import InputError
 from warpmix.settings.images import Matching
 
 SPLINE_SCALES = np.array([0, 1, 1, 2, 2, 2, 2])
-PIXELS_PER_MODE = {2: 4.0, 3: 3.0}
-"""The shortest half-wave of a velocity, by dimension: about 8 pixels then tell each coefficient."""
+PIXELS_PER_MODE = {2: 4.0, 3: 2.6}
+"""The shortest half-wave of a velocity, by dimension: each function then has about 16 pixels of its own."""
 NODES_PER_MODE = 1.5
 """Three nodes to a wave: more than the two that sampling needs, since flows compose waves."""
 LEAST_PIXELS = 4

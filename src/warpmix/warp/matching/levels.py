@@ -38,7 +38,8 @@ LOCAL_MEMBRANE = 150.0
 LOCAL_TOLERANCE = 0.05
 """Its criterion is mostly noise that no warp removes, so the same progress is a smaller share of it."""
 PH = 0.9
-CHEAP_PIXELS = 2**17
+CHEAP_PIXELS = 2**16
+"""Under local correlation, larger levels take fewer steps, by the fourth root of their size."""
 
 
 class Matches(NamedTuple):

@@ -1,9 +1,8 @@
 """The rounds of one large template, as stages that several jobs share. The result is that of one job."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from warpmix.parallel import serial_blas
@@ -25,17 +24,22 @@ def match_share(
         return xr.Dataset()
     matches = match_round(stack, blocks, _estimate_of(last, stack, settings), settings.matching)
     dims = ("image", *coefficient_dims(len(stack.shape)))
-    return xr.Dataset({key: (dims[: values.ndim], values) for key, values in matches._asdict().items()})
+    variables = {key: (dims[: values.ndim], values) for key, values in matches._asdict().items()}
+    return xr.Dataset(variables, {"image": last["image"].values[blocks[0].start : blocks[-1].stop]})
+
+
+def joined_shares(shares: Iterable[xr.Dataset]) -> xr.Dataset:
+    """One table of matches. With more jobs than blocks of images, some shares are empty."""
+    filled = [share for share in shares if "image" in share.dims]
+    return xr.concat(filled, "image") if filled else xr.Dataset()
 
 
 @serial_blas()
-def average_shares(
-    images: Any, last: xr.Dataset, shares: Sequence[xr.Dataset], settings: ImageSettings
-) -> xr.Dataset:
-    """The stage: the template after one more round, from every `match_share` in order."""
+def average_shares(images: Any, last: xr.Dataset, shares: xr.Dataset, settings: ImageSettings) -> xr.Dataset:
+    """The stage: the template after one more round, from the `joined_shares` of all `images`."""
     stack = Stack(images, settings.matching.fit_intensity, settings.align_on)
-    parts = [share for share in shares if "image" in share.dims]
-    matches = Matches(*(np.concatenate([part[key].values for part in parts]) for key in Matches._fields))
+    own = shares.sel(image=last["image"].values)
+    matches = Matches(**{key: own[key].values for key in Matches._fields})
     estimate = average_round(stack, _estimate_of(last, stack, settings), matches, settings)
     return finished(estimate, last, stack, settings)
 
