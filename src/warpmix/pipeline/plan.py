@@ -23,7 +23,7 @@ from snakemake.io import ancient, unpack
 
 from warpmix.digests import PACKAGE, code_digest
 from warpmix.errors import PREFIX, InputError
-from warpmix.pipeline.records.contents import digest_of_value
+from warpmix.pipeline.records.contents import CLOCK_TICK, digest_of_value
 from warpmix.pipeline.records.ledger import Ledger, Record, not_ours
 from warpmix.pipeline.records.sources import fingerprint
 from warpmix.pipeline.records.unrecorded import is_our_log
@@ -171,6 +171,7 @@ class Plan:
         present = [file for file in map(Path, self.outputs(step).values()) if os.path.lexists(file)]
         unknown = [entry for entry in map(ledger.entry_of, present) if entry not in record.files]
         ledger.refuse_others(unknown)
+        _date_back(present, before=time.time())  # Snakemake fails a job whose input is dated ahead.
         is_whole = all((ledger.folder / name).exists() for name, _ in record.files)
         try:
             has_current_inputs = all(map(self.is_current, self._sources(step)))
@@ -237,10 +238,13 @@ def _looks_newer(file: Path, outputs: list[Path]) -> bool:
 
 
 def _set_alarm_after(outputs: list[Path]) -> None:
-    """Make the alarm newer than a stale job's outputs, even those that another clock dated ahead."""
-    for file in outputs:
-        if file.stat().st_mtime >= ALARM.stat().st_mtime:
-            ALARM.touch()
-            if file.stat().st_mtime >= ALARM.stat().st_mtime:
-                earlier = min(time.time(), ALARM.stat().st_mtime) - 2
-                os.utime(file, (earlier, earlier))
+    """Make the alarm newer than a stale job's outputs, also where their file systems' clocks differ."""
+    if any(file.stat().st_mtime >= ALARM.stat().st_mtime for file in outputs):
+        ALARM.touch()
+        _date_back(outputs, before=ALARM.stat().st_mtime)
+
+
+def _date_back(files: list[Path], before: float) -> None:
+    for file in files:
+        if file.stat().st_mtime >= before:
+            os.utime(file, (before - CLOCK_TICK, before - CLOCK_TICK))

@@ -29,7 +29,7 @@ def test_a_fingerprint_is_of_contents_and_relative_paths(tmp_path):
 
 def test_a_large_file_is_hashed_once_and_again_when_it_changes(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr(contents, "_CLOCK_TICK_NS", 0)
+    monkeypatch.setattr(contents, "CLOCK_TICK", 0)
     monkeypatch.setattr(contents, "digest_of_file", hashing := mock.Mock(wraps=contents.digest_of_file))
     (scan := tmp_path / "scan.npy").write_bytes(bytes(2**21))
     first = fingerprint(str(scan))

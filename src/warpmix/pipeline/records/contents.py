@@ -14,7 +14,8 @@ from platformdirs import user_cache_path
 _DIGITS = 32
 _BYTES_TO_OPEN = 2**15  # Opening a file takes about as long as hashing this much.
 _BYTES_WORTH_REMEMBERING = 2**20
-_CLOCK_TICK_NS = 2 * 10**9  # Of the coarsest file systems: a file may change again within it, unseen.
+CLOCK_TICK = 2
+"""The seconds within which the coarsest file systems cannot tell two changes of a file apart."""
 
 
 def digest_of_value(value: Any) -> str:
@@ -28,7 +29,7 @@ def digest_of_file(file: Path) -> str:
 
 def digests_of_files(files: Sequence[Path], subject: str | Path) -> list[str]:
     """The digest of each file, remembered in the user's cache under the path `subject`."""
-    now = time.time_ns()
+    now = time.time()
     statuses = [file.stat() for file in files]
     if sum(status.st_size + _BYTES_TO_OPEN for status in statuses) < _BYTES_WORTH_REMEMBERING:
         return list(map(digest_of_file, files))
@@ -40,7 +41,7 @@ def digests_of_files(files: Sequence[Path], subject: str | Path) -> list[str]:
     for file, status in zip(files, statuses, strict=True):
         state = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {file.name}"
         digests.append(known.get(state) or digest_of_file(file))
-        if now - status.st_ctime_ns > _CLOCK_TICK_NS:
+        if now - status.st_ctime > CLOCK_TICK:
             settled[state] = digests[-1]
     if settled != known:
         with suppress(OSError):  # A read-only cache costs only time.
