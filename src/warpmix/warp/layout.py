@@ -97,18 +97,6 @@ def matched_channel(result: xr.Dataset, name: str = "template") -> xr.DataArray:
     return data.isel(channel=channel, drop=True)
 
 
-def channels_first(images: np.ndarray) -> np.ndarray:
-    """2-D images (image, y, x[, channel]) as (image, channel, y, x)."""
-    return images[:, None] if images.ndim == 3 else images.transpose(0, 3, 1, 2)
-
-
-def grey(images: np.ndarray) -> np.ndarray:
-    """The brightness of 2-D RGB images (..., channel, y, x); of others, the first channel."""
-    if images.shape[-3] != len(RGB):
-        return np.ascontiguousarray(images[..., 0, :, :])
-    return np.ascontiguousarray(np.einsum("c,...cyx->...yx", np.float32(LUMA), images))
-
-
 def _is_named(images: np.ndarray | xr.DataArray) -> bool:
     return isinstance(images, xr.DataArray) and {"image", "y", "x"} <= set(images.dims) <= set(DIMS)
 
