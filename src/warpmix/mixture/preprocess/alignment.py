@@ -12,8 +12,8 @@ N_SPECTRA = 128
 LARGEST_SHIFT = 4
 # Fewer bands are separate channels rather than samples of a curve.
 LEAST_BANDS = 48
-# A shift must remove this share of the misfit. Chance, on cubes of one instrument, removes a few per cent.
-LEAST_GAIN = 0.15
+# A shift must remove this share of the misfit. Most of a real misfit is chemistry, so the share is small.
+LEAST_GAIN = 0.04
 # Two bands to either side, the misfit must be this many times as large. Other materials fit badly anywhere.
 LEAST_SHARPNESS = 1.5
 # And a quarter of the spectra must be this well explained: one peak in common may be chance.
