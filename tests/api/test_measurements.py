@@ -281,3 +281,22 @@ def test_the_scale_of_a_tps_file_gives_sizes_where_the_images_have_none(tmp_path
 
     (tmp_path / "a.tps").write_text(records[0].replace("IMAGE=0", "IMAGE=s0"))
     assert "tps_scale" not in warpmix.measure(flat.fit, landmarks=tmp_path / "a.tps")
+
+
+def test_images_of_two_sets_may_repeat_their_numbers(flat):
+    numbers = {"image": np.arange(12) % 6}
+    regions = np.ones(flat.images.shape[1:3], int)
+    joined = warpmix.measure(
+        flat.fit.result_.assign_coords(numbers), regions=regions, images=flat.images.assign_coords(numbers)
+    )
+    expected = warpmix.measure(flat.fit, regions=regions, images=flat.images)
+    assert_array_equal(joined["intensity"], expected["intensity"])
+
+
+def test_a_jpeg_of_regions_and_a_folder_for_an_atlas_are_refused(tmp_path, flat):
+    Image.new("L", flat.images.shape[2:0:-1], 200).save(tmp_path / "template.jpg")
+    with pytest.raises(InputError, match="as PNG or TIFF"):
+        warpmix.measure(flat.fit, regions=tmp_path / "template.jpg")
+    (tmp_path / "template.nc").touch()
+    with pytest.raises(InputError, match=r"give .*template\.nc as the atlas"):
+        warpmix.register_to_atlas(flat.images, tmp_path)

@@ -41,7 +41,7 @@ def read_annotations(path: str | Path, cube: xr.DataArray) -> Annotations:
     """
     if not str(path).startswith("example:") and format_of(path := existing(path)) == "text":
         with reading(path):
-            text = read_text(path)
+            text = read_text(Path(path))
             if columns := _table(text):
                 return _from_table(columns, cube)
             if _fits_no_map(text, cube):

@@ -171,7 +171,9 @@ def _masker(
         return lambda index, to_original: hidden(own(index), to_original)
     pixels = {run.size: pixel for run, pixel in zip(images.runs, grid.pixels, strict=True)}
     others = [] if like is None else [tuple(np.ravel(like.attrs.get("source_shape", grid.shape)).tolist())]
-    kept = masks.kept_pixels(mask, *_sizes_by_count(images), *others, grid.shape)
+    sizes = _sizes_by_count(images)
+    before_shrinking = tuple(np.max(sizes, axis=0).tolist())
+    kept = masks.kept_pixels(mask, *sizes, *others, grid.shape, before_shrinking)
     pixel = pixels.get(kept.shape, grid.spacing * grid.shape / kept.shape)
     shared = hidden(kept, grid.to_original(kept.shape, pixel))
     return lambda index, to_original: shared

@@ -130,7 +130,8 @@ def images_of(result: xr.Dataset, images: xr.DataArray | np.ndarray) -> xr.DataA
     if not isinstance(images, xr.DataArray):
         images = np.asarray(images)
         images = xr.DataArray(images, dims=("image", *spatial_dims(result), "channel")[: images.ndim])
-    if "image" in images.coords and np.isin(result["image"], images["image"]).all():
+    is_numbered = "image" in images.indexes and images.indexes["image"].is_unique
+    if is_numbered and np.isin(result["image"], images["image"]).all():
         images = images.sel(image=result["image"].values)
     if images.shape[: 1 + len(shape)] != (result.sizes["image"], *shape):
         raise InputError(

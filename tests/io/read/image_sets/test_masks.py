@@ -45,3 +45,12 @@ def test_a_volumes_mask_and_labels_may_be_stored_another_way(tmp_path):
 def test_colours_as_codes(tmp_path):
     Image.fromarray(np.uint8([[[0, 0, 0], [1, 2, 3]]] * 2)).save(tmp_path / "a.png")
     assert read_map_file(tmp_path / "a.png", 2, colour_codes=True)[0].tolist() == [0, 0x010203]
+
+
+def test_a_mask_on_the_padded_grid_still_fits_after_max_side(tmp_path):
+    (tmp_path / "set").mkdir()
+    for name, size in {"a": (32, 24), "b": (24, 32)}.items():
+        Image.new("L", size, 9).save(tmp_path / "set" / f"{name}.png")
+    np.save(tmp_path / "mask.npy", np.indices((32, 32))[1] >= 16)
+    images = read_images(tmp_path / "set", mask=tmp_path / "mask.npy", max_side=16)
+    assert_array_equal(images[0, 8].notnull(), np.arange(16) >= 8)

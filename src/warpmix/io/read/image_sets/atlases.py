@@ -13,6 +13,8 @@ from warpmix.io.sources import EXAMPLE, existing, format_of
 
 def read_atlas(path: str | Path, ndim: int, max_side: int | None = None) -> xr.Dataset | xr.DataArray:
     """The result that holds a template, or else one image. `max_side` shrinks the image."""
+    if (saved := Path(path).expanduser() / "template.nc").exists():
+        raise InputError(f"{path} is the folder of a run; give {saved} as the atlas")
     if not str(path).startswith(EXAMPLE) and format_of(existing(path)) == "netcdf":
         with guards.reading(path):
             result = open_result(existing(path))

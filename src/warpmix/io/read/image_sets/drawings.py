@@ -79,6 +79,10 @@ class Drawings:
                 found.append(self._fitting(Drawing(self._image(drawn_on), source.astype(np.int32))))
                 continue
             with guards.reading(source):
+                if source.suffix.lower() in (".jpg", ".jpeg", ".jfif"):
+                    raise InputError(
+                        "JPEG blurs the values that tell regions apart; draw the map as PNG or TIFF"
+                    )
                 labels = read_map_file(source, self.ndim, colour_codes=True).astype(np.int32)
                 has_colours |= self.ndim == 2 and bool((labels != read_map_file(source, 2)).any())
                 found.append(self._fitting(Drawing(self._namesake(source, drawn_on), labels)))
