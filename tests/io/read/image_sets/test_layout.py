@@ -13,7 +13,14 @@ GREY = PICTURES[..., 0]
 
 @pytest.mark.parametrize(
     ("images", "beside"),
-    [(GREY[:, :10], {}), (GREY, {"labels": np.arange(9) % 2}), (PICTURES, {}), (GREY[..., None], {})],
+    [
+        (GREY[:, :10], {}),
+        (GREY[:5], {}),
+        (GREY[:3], {"labels": [1, 2, 2]}),
+        (GREY, {"labels": np.arange(9) % 2}),
+        (PICTURES, {}),
+        (GREY[..., None], {}),
+    ],
 )
 def test_matlab_stacks_pictures_along_the_last_axis(tmp_path, images, beside):
     scipy.io.savemat(tmp_path / "a.mat", {"X": np.moveaxis(images, 0, -1), **beside})

@@ -134,7 +134,9 @@ def read_stack(path: Path, variable: str | None, volumes: bool | None = None) ->
     stored = chosen[0]
     notes = []
     if not is_paged and not volumes and counts_images_last(stored, arrays, format_of(path) == "matlab"):
-        chosen = [replace(stored, axes=[Axis("y"), Axis("x"), Axis()])]
+        chosen = [
+            replace(stored, axes=[Axis("y"), Axis("x"), Axis("t")])
+        ]  # Unnamed, a few would be channels.
         notes.append(f"The array {stored.shape} was read as (y, x, image).")
     layouts = [layout_of(array, True, volumes) for array in chosen]
     if len({len(layout.spatial) for layout in layouts}) > 1:

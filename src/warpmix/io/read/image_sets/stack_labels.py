@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from warpmix.geometry import LEAST_SIDE
+from warpmix.geometry import LEAST_SIDE, RGB
 from warpmix.io.formats.file_array import LOADED_VALUES, Stored
 from warpmix.io.read.finding import vectors_beside
 
@@ -33,13 +33,15 @@ def unused_labels(array: Stored, arrays: list[Stored]) -> list[str]:
 
 def counts_images_last(array: Stored, arrays: list[Stored], is_matlab: bool) -> bool:
     """As MATLAB's users stack pictures. Labels show it; in that format also the pixels, or else a square."""
-    if len(array.shape) != 3 or min(array.shape) < LEAST_SIDE or any(axis.name for axis in array.axes):
+    if len(array.shape) != 3 or min(array.shape[:2]) < LEAST_SIDE or any(axis.name for axis in array.axes):
         return False
     first, last = (_vectors(array, arrays, n).keys() & _label_names(array) for n in array.shape[::2])
     if first != last and (first or last - {"y"}):
         return not first
     if not is_matlab:
         return False
+    if array.shape[2] < LEAST_SIDE:  # Too short to be a side.
+        return array.shape[2] not in (1, len(RGB))
     if abs(evidence := _last_is_odd(array)) > _CLEARLY:
         return evidence > 0
     return array.shape[0] == array.shape[1] != array.shape[2]
