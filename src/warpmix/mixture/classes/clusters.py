@@ -42,10 +42,16 @@ class Clusters(NamedTuple):
         shifts = (self.sizes[:, None] * (self.means - means[groups]))[:, :, None]
         scatters = self.scatters + shifts * (self.means - means[groups])[:, None]
         gradual = self.gradual + shifts * (self.surroundings - surroundings[groups])[:, None]
-        matrices = (np.tensordot(members, part, 1) for part in (scatters, gradual, self.noise))
-        borders = members @ self.borders @ members.T
         return Clusters(
-            sizes, means, surroundings, *matrices, borders, self.map_noise, members @ self.presence
+            sizes=sizes,
+            means=means,
+            surroundings=surroundings,
+            scatters=np.tensordot(members, scatters, 1),
+            gradual=np.tensordot(members, gradual, 1),
+            noise=np.tensordot(members, self.noise, 1),
+            borders=members @ self.borders @ members.T,
+            map_noise=self.map_noise,
+            presence=members @ self.presence,
         )
 
     def reweighted(self, factors: np.ndarray) -> "Clusters":

@@ -24,8 +24,8 @@ class Bands(NamedTuple):
     contrast: np.ndarray
 
 
-def distinctive_bands(axis: np.ndarray, pixels: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> Bands:
-    """From each class's `pixels` (map, class) and its `mean` and `variance` (map, class, band).
+def distinctive_bands(axis: np.ndarray, pixels: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> Bands:
+    """From each class's `pixels` (map, class) and its `mean` and `spread` (map, class, band).
 
     The contrast is the class's height above its baseline, less the other classes' mean height, over the
     spread within classes. The mean variance between classes joins that spread, so that a quiet wing does
@@ -35,16 +35,16 @@ def distinctive_bands(axis: np.ndarray, pixels: np.ndarray, mean: np.ndarray, va
     is_curve = len(axis) >= LEAST_BANDS
     heights = np.zeros_like(mean)
     heights[pixels > 0] = _above_baseline(axis, mean[pixels > 0]) if is_curve else mean[pixels > 0]
-    if is_curve and np.sum(heights[0] ** 3) < 0:
-        heights = -heights
+    if is_curve and np.sum(heights[0].astype(float) ** 3) < 0:
+        heights *= -1
     for index, counts in enumerate(pixels):
         classes = np.flatnonzero(counts)
         others = len(classes) - 1
         if others < 1:
             continue
-        own = heights[index, classes]
+        own = heights[index, classes].astype(float)
         theirs = (own.sum(axis=0) - own) / others
-        within = np.average(variance[index, classes], axis=0, weights=counts[classes])
+        within = np.average(np.square(spread[index, classes], dtype=float), axis=0, weights=counts[classes])
         scale = np.maximum(np.sqrt(within + own.var(axis=0).mean()), np.finfo(float).tiny)
         inverses = 1 / counts[classes, None]
         errors = np.sqrt(within * (inverses + (inverses.sum() - inverses) / others**2)) / scale
@@ -59,14 +59,20 @@ def distinctive_bands(axis: np.ndarray, pixels: np.ndarray, mean: np.ndarray, va
 
 
 def _above_baseline(axis: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+    """`spectra`, overwritten with their heights above the running median."""
     from scipy.ndimage import median_filter
 
-    heights = spectra.copy()
     window = int(BASELINE_SHARE * len(axis)) | 1
-    for bands in stretches(axis):
-        for spectrum in heights[:, bands[0] : bands[-1] + 1]:
-            spectrum -= median_filter(spectrum, min(window, len(bands) | 1), mode="mirror")
-    return heights
+    parts = stretches(axis)
+    baselines: dict[bytes, np.ndarray] = {}  # Nested maps repeat most of their classes.
+    for spectrum in spectra:
+        if (key := spectrum.tobytes()) not in baselines:
+            medians = [
+                median_filter(spectrum[part], min(window, len(part) | 1), mode="mirror") for part in parts
+            ]
+            baselines[key] = np.concatenate(medians)
+        spectrum -= baselines[key]
+    return spectra
 
 
 def _peaks(contrast: np.ndarray, error: np.ndarray, allowed: np.ndarray, most: int) -> list[int]:
@@ -77,7 +83,8 @@ def _peaks(contrast: np.ndarray, error: np.ndarray, allowed: np.ndarray, most: i
     is_high = contrast > np.maximum(LEAST_HEIGHT * error, abs(contrast).max() / 10)
     candidates = np.flatnonzero(is_top & is_high & allowed)
     peaks: list[int] = []
-    for band in candidates[np.argsort(-contrast[candidates], kind="stable")]:
+    while candidates.size and len(peaks) < most:
+        band = candidates[contrast[candidates].argmax()]
         valleys = np.flatnonzero(
             contrast < contrast[band] - max(contrast[band] / 4, LEAST_DEPTH * error[band])
         )
@@ -85,6 +92,5 @@ def _peaks(contrast: np.ndarray, error: np.ndarray, allowed: np.ndarray, most: i
         stop = valleys[valleys > band].min(initial=len(contrast))
         if start + contrast[start:stop].argmax() == band:
             peaks.append(band)
-        if len(peaks) == most:
-            break
+        candidates = candidates[(candidates < start) | (candidates >= stop)]  # The rest are its ripples.
     return peaks

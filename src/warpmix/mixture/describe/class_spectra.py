@@ -13,9 +13,9 @@ from warpmix.lazy import row_blocks
 class ClassSpectra:
     """Statistics (map, class, band) of the finite values; NaN where a class has none."""
 
-    count: np.ndarray
     mean: np.ndarray
-    variance: np.ndarray
+    spread: np.ndarray
+    """The standard deviation."""
     overview: np.ndarray
     """Each labelled pixel's mean over the bands (y, x)."""
 
@@ -24,9 +24,10 @@ def class_spectra(cube: xr.DataArray, maps: np.ndarray, n_classes: int) -> Class
     """Statistics for every one of `maps` (map, y, x) in one pass. Label 0 is in no class.
 
     Pixels that agree on every map form a cell. Values are summed by cell, and only the cells by class,
-    so that twenty maps cost little more than one.
+    so that twenty maps cost little more than one. A class that is the same on several maps is summed once.
     """
-    sums = np.zeros((3, len(maps) * n_classes, cube.shape[2]))
+    distinct, copies = _distinct_classes(maps, n_classes)
+    sums = np.zeros((3, len(distinct), cube.shape[2]))
     overview = np.full(cube.shape[:2], np.nan)
     origin = None
     for rows in row_blocks(cube.shape):
@@ -41,14 +42,26 @@ def class_spectra(cube: xr.DataArray, maps: np.ndarray, n_classes: int) -> Class
             origin = spectra.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
         np.subtract(spectra, origin, out=spectra, where=known)
         to_cells, to_classes = _summing_matrices(maps[:, rows][:, is_labelled], n_classes)
+        to_classes = to_classes[distinct]
         sums[0] += to_classes @ (to_cells.sum(axis=1)[:, None] if known.all() else to_cells @ known)
         sums[1] += to_classes @ (to_cells @ spectra)
         sums[2] += to_classes @ (to_cells @ np.square(spectra, out=spectra))
-    count, total, squares = sums.reshape(3, len(maps), n_classes, -1)
-    mean, mean_square = np.array([total, squares]) / np.where(count > 0, count, np.nan)
-    return ClassSpectra(
-        count, mean + (0 if origin is None else origin), np.maximum(mean_square - mean**2, 0), overview
-    )
+    mean, mean_square = sums[1:] / np.where(sums[0] > 0, sums[0], np.nan)
+    dtype = np.result_type(cube.dtype, np.float32)
+    variance = np.maximum(mean_square - mean**2, 0)
+    mean += 0 if origin is None else origin
+    return ClassSpectra(mean.astype(dtype)[copies], np.sqrt(variance).astype(dtype)[copies], overview)
+
+
+def _distinct_classes(maps: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The flat indices (map × class) of the different sets of pixels, and each class's place among those.
+
+    A set is known by its sum of random weights.
+    """
+    weights = np.random.default_rng(0).random(maps[0].size)
+    sums = np.array([np.bincount(each.ravel(), weights, n_classes + 1)[1:] for each in maps])
+    _, distinct, copies = np.unique(sums, return_index=True, return_inverse=True)
+    return distinct, copies.reshape(sums.shape)
 
 
 def _summing_matrices(labels: np.ndarray, n_classes: int) -> tuple[csr_array, csr_array]:

@@ -55,9 +55,10 @@ def describe_classes(
 
     raw = class_spectra(cube, maps, most)
     treated = class_spectra(preprocessed["spectra"], maps, most)
-    treated_mean = treated.mean + preprocessed[f"{STATE}offset"].values
+    offset = preprocessed[f"{STATE}offset"].values
+    treated_mean = treated.mean + offset if offset.any() else treated.mean
     pixels = np.array([np.bincount(each.ravel(), minlength=most + 1)[1:] for each in maps])
-    bands = distinctive_bands(preprocessed["band"].values, pixels, treated_mean, treated.variance)
+    bands = distinctive_bands(preprocessed["band"].values, pixels, treated_mean, treated.spread)
     pixel = pixel_size(cube)
     units = cube.attrs.get("units")
     treated_units = _units_after(preprocessed, units)
@@ -65,9 +66,9 @@ def describe_classes(
         "pixels": (pixels, None),
         "area": (pixels * pixel.area, pixel.area_units),
         "mean_spectrum": (raw.mean, units),
-        "spread": (np.sqrt(raw.variance), units),
+        "spread": (raw.spread, units),
         "preprocessed_spectrum": (treated_mean, treated_units),
-        "preprocessed_spread": (np.sqrt(treated.variance), treated_units),
+        "preprocessed_spread": (treated.spread, treated_units),
         "distinctive_bands": (bands.position, cube["band"].attrs.get("units")),
         "distinctive_contrast": (bands.contrast, None),
     }

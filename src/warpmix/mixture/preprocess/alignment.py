@@ -78,9 +78,11 @@ def shift_note(shift: float, band: xr.DataArray) -> str:
 def _smoothed(sample: np.ndarray) -> np.ndarray:
     """Some of the spectra, at unit length. Raw noise would favour half-band shifts, which average it."""
     spectra = sample[:: -(-len(sample) // N_SPECTRA)].astype(float)
-    is_known = np.isfinite(spectra)
-    means = np.where(is_known, spectra, 0).sum(axis=0) / np.maximum(is_known.sum(axis=0), 1)
-    spectra = np.where(is_known, spectra, means)
+    for spectrum in spectra:
+        if not (known := np.isfinite(spectrum)).all():
+            spectrum[:] = (
+                np.interp(np.arange(len(known)), np.flatnonzero(known), spectrum[known]) if known.any() else 0
+            )
     for _ in range(2):
         padded = np.pad(spectra, ((0, 0), (1, 1)), mode="edge")
         spectra = (padded[:, :-2] + 2 * spectra + padded[:, 2:]) / 4

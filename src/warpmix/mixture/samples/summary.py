@@ -39,7 +39,7 @@ def summarise_samples(samples: Iterable[xr.Dataset]) -> xr.Dataset:
     variance = (weights * (np.nan_to_num(table["spread"]) ** 2 + (means - mean) ** 2)).sum(axis=0)
     axis = shared["preprocessed_band"]
     axis_units = axis.attrs.get("units")
-    bands = distinctive_bands(axis.values, pixels.sum(axis=0)[None], mean[None], variance[None])
+    bands = distinctive_bands(axis.values, pixels.sum(axis=0)[None], mean[None], np.sqrt(variance)[None])
     unknown = table["unknown"] / np.maximum(labelled[:, 0] + table["unknown"], 1)
     study = {
         "pixels": variable("sample class", pixels, "Number of pixels"),
