@@ -37,8 +37,8 @@ def _group(n=10, noise=0.0, shape=(64, 64), seed=0):
 
 
 def _jacobian(displacement):
-    (yy, yx), (xy, xx) = (np.gradient(component) for component in displacement)
-    return (1 + yy) * (1 + xx) - yx * xy
+    slopes = np.moveaxis([np.gradient(component) for component in displacement], (0, 1), (-2, -1))
+    return np.linalg.det(slopes + np.eye(len(displacement)))
 
 
 def _rms(difference):

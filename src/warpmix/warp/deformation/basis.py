@@ -125,8 +125,13 @@ class Basis:
         if self.kind == "splines":
             return SPLINE_SCALES[:, None] == SPLINE_SCALES
         if self.kind == "affine":
-            return np.indices(self.size).sum(0) <= 1
+            return self.is_affine
         return np.ones(self.size, bool)
+
+    @property
+    def is_affine(self) -> np.ndarray:
+        """Which products of beam modes are the constant and the slopes."""
+        return np.indices(self.size).sum(0) <= 1
 
     def functions(self, axis: int, positions: np.ndarray) -> np.ndarray:
         return splines(positions) if self.kind == "splines" else beam_modes(positions, self.size[axis])

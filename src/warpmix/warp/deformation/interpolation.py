@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from warpmix._jit.kernel import kernel
+from warpmix.warp.deformation.basis import LEAST_PIXELS
 from warpmix.warp.deformation.grids import BLOCK, HALF, ONE, ZERO, Shape, flat, single
 
 
@@ -22,7 +23,9 @@ def cubic(images: ArrayLike, positions: ArrayLike, fill: float | None = None) ->
     """
     shape = np.shape(images)[1:]
     points = flat(positions)
-    found = cubic_convolution(flat(images), shape, points)
+    if min(shape) < LEAST_PIXELS:  # The kernel reads so many pixels along each axis.
+        images = np.pad(images, [(0, 0), *((0, max(LEAST_PIXELS - side, 0)) for side in shape)], "edge")
+    found = cubic_convolution(flat(images), np.shape(images)[1:], points)
     if fill is not None:
         np.copyto(found, fill, where=~is_inside(points, shape))
     return found.reshape(len(found), *np.shape(positions)[1:])

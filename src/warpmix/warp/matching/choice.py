@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from warpmix.settings.images import Matching
+from warpmix.warp.deformation.basis import Basis
 from warpmix.warp.deformation.flow import flow
 from warpmix.warp.deformation.grids import Shape, flat
 from warpmix.warp.matching.coarse_to_fine import ONE_PAIR, no_warps
@@ -27,7 +28,10 @@ LEAST_STRUCTURE = 0.003
 LEAST_PERSISTENCE = 0.1
 """Below either, what is left is interpolation error or white noise: the images are warps of each other."""
 DOUBLING_STRUCTURE = 0.1
-"""The stiffness is 1 + (structure / this)²: the less two images share, the likelier a false match."""
+"""The stiffness is 1 + structure / this: the less two images share, the likelier a false match."""
+DOUBLING_BEND = 0.11
+"""A pair's restraint is 1 + structure · (this / the RMS of its bends, in image sides)²."""
+MOST_RESTRAINT = 50
 
 
 class Posed(NamedTuple):
@@ -77,8 +81,20 @@ def choose(
 
 def tune(left: Residual) -> Tuning:
     """To two digits, so that the levels can be used again, and rounding seldom changes the choice."""
-    stiffness = 1 + (left.structure / DOUBLING_STRUCTURE) ** 2
+    stiffness = 1 + left.structure / DOUBLING_STRUCTURE
     return Tuning("local", round(left.persistence, 2), float(f"{stiffness:.2g}"))
+
+
+def restrained(tuning: Tuning, basis: Basis, coefficients: np.ndarray) -> Tuning:
+    """For one pair of 2-D images, from the `coefficients` of a first match.
+
+    A mean keeps only what its images share, but a picture has details of its own. Where two differ much in
+    look and little in shape, as neighbouring sections in two stains do, most of a free warp follows those.
+    """
+    structure = (tuning.stiffness - 1) * DOUBLING_STRUCTURE
+    bends = float(np.square(coefficients[:, ~basis.is_affine]).sum())
+    restraint = 1 + structure * DOUBLING_BEND**2 / (bends + 1e-12)
+    return tuning._replace(restraint=float(round(min(restraint, MOST_RESTRAINT))))
 
 
 def _residual(level: Level, fixed: np.ndarray, moving: np.ndarray, match: Matches) -> Residual:

@@ -30,14 +30,19 @@ PIXELS_PER_LIGHT = 6
 """The shortest half-wave of uneven light."""
 LEAST_LIT_SIDE = 20
 """On coarser levels, uneven light would absorb the only contrast that is left."""
-WINDOW = {2: 5.0, 3: 2.7}
-"""By dimension, the pixels between windows. Each then has 20 to 25 of its own for its three parameters."""
-LOCAL_PRIOR = {2: 1.0, 3: 0.5}
-LOCAL_MEMBRANE = 150.0
-"""`PRIOR` and `MEMBRANE` for local correlation, from the overlap of labels in X-rays and brain scans."""
+WINDOW = {2: 6.0, 3: 2.7}
+"""By dimension, the pixels between windows. Each needs 20 or more of its own for its three parameters."""
+WINDOW_POWER = 0.15
+"""A restrained warp pools many windows, so they can be smaller, and follow a stain more closely."""
+LOCAL_MEMBRANE = {2: 400.0, 3: 150.0}
+"""With the next three, set by the overlap of labels in X-rays, stained sections and brain scans."""
+SURROUNDINGS = 0.5
+"""The standard deviation of the blur that whitening subtracts, in spacings of the windows."""
+LOCAL_PRIOR = 0.5
+COARSENESS_POWER = 0.9
+"""`PRIOR` for local correlation, which nearly doubles at each coarser level."""
 LOCAL_TOLERANCE = 0.05
 """Its criterion is mostly noise that no warp removes, so the same progress is a smaller share of it."""
-PH = 0.9
 CHEAP_PIXELS = 2**16
 """Under local correlation, larger levels take fewer steps, by the fourth root of their size."""
 
@@ -68,6 +73,8 @@ class Tuning(NamedTuple):
     metric: str = "squares"
     whitening: float = 0.0
     stiffness: float = 1.0
+    restraint: float = 1.0
+    """A further factor on all but the affine part of the penalty, for a pair."""
 
 
 UNTUNED = Tuning()
@@ -98,7 +105,7 @@ class Level:
         self.shape = self.grid.lattice.pixels
         self.side = _side(self.basis) / 2**depth
         self.metric = self._metric(matching)
-        self.blur = Blur.of(self.shape, self.metric.windows.spacing / 2)
+        self.blur = Blur.of(self.shape, self.metric.windows.spacing * SURROUNDINGS)
         plan = self._plan_local(matching) if self.metric.is_local else self._plan_squares(matching)
         self.penalty = Penalty(*map(single, (*plan.penalty, self.basis.used.ravel())))
         weight = plan.prior if matching.lambda1 is None else matching.lambda1 / 2 ** sum(self.halvings)
@@ -117,9 +124,10 @@ class Level:
     def _metric(self, matching: Matching) -> Metric:
         """Windows follow the basis, so that more pixels of the same scene give the same match."""
         proportions = np.divide(self.basis.shape, self.basis.unit)
+        window = WINDOW[self.basis.ndim] / self.tuning.restraint**WINDOW_POWER
         most = np.divide(self.shape, 2)
         waves = min(matching.light, int(self.side / PIXELS_PER_LIGHT)) if self.side >= LEAST_LIT_SIDE else 0
-        cells = np.minimum(proportions * self._resolved(matching, self.depth) / WINDOW[self.basis.ndim], most)
+        cells = np.minimum(proportions * self._resolved(matching, self.depth) / window, most)
         return Metric(
             is_local=self.tuning.metric == "local",
             windows=Lattice.spanning(
@@ -143,15 +151,17 @@ class Level:
         """The stiffness from the data holds back stretching most, since broad shades mislead most."""
         ndim = self.basis.ndim
         stiffness = self.tuning.stiffness
-        diagonal, coupling = self.basis.penalty(matching.penalty, LOCAL_MEMBRANE * stiffness)
+        diagonal, coupling = self.basis.penalty(matching.penalty, LOCAL_MEMBRANE[ndim] * stiffness)
+        diagonal = diagonal ** ((ndim + 2) / 4)  # A Matérn field of one smoothness has this power in any d.
+        # Only the shape is held back more: a few affine coefficients cannot match falsely.
+        diagonal[~self.basis.is_affine.ravel()] *= self.tuning.restraint
         resolved = self._resolved(matching, self.depth)
         coarseness = self._resolved(matching, 0) / resolved
         # Pixels beyond those that the basis resolves repeat the same differences, and are no new evidence.
         repeats = (self.side / resolved) ** ndim
         return _Plan(
-            # A Matérn field is as smooth in 3-D as in 2-D if the power of its spectrum rises from 2 to 2.5.
-            penalty=(diagonal ** ((ndim + 2) / 4), coupling),
-            prior=LOCAL_PRIOR[ndim] * math.sqrt(stiffness) * coarseness**PH * repeats,
+            penalty=(diagonal, coupling),
+            prior=LOCAL_PRIOR * math.sqrt(stiffness) * coarseness**COARSENESS_POWER * repeats,
             effort=min(1, (CHEAP_PIXELS / math.prod(self.shape)) ** 0.25),
             tolerance=matching.tolerance * LOCAL_TOLERANCE,
         )

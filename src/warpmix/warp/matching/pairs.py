@@ -9,7 +9,7 @@ from warpmix.errors import InputError
 from warpmix.settings.images import Matching
 from warpmix.settings.pose import PoseLimits
 from warpmix.warp.deformation.rigid_part import split_off_poses
-from warpmix.warp.matching.choice import TINY_SIDE, Posed, choose
+from warpmix.warp.matching.choice import TELLING_SIDES, TINY_SIDE, Posed, choose, restrained
 from warpmix.warp.matching.coarse_to_fine import ONE_PAIR, descend, pyramid
 from warpmix.warp.matching.levels import UNTUNED, Level, Matches, Tuning, levels_for
 from warpmix.warp.matching.posing import freedom_of, posed_pyramid, within
@@ -21,11 +21,8 @@ SMALL_PIXELS = 2**14
 """Smaller pairs take less time to match than to search, so they are first tried as they lie."""
 POOR_MATCH = 0.15
 """A match that leaves more than this share of the variance may have begun at a wrong pose."""
-PAIR_STIFFNESS = {2: 16.0, 3: 1.0}
-"""By dimension, under local correlation. A mean keeps only what its images share, but a single picture has
-details of its own that invite false matches; in a volume, few details agree by chance in three directions."""
 PAIR_EFFORT = 2
-"""A pair goes through the pyramid once, where a template has several rounds."""
+"""Local correlation converges slowly, and a pair has no further rounds, as a template has."""
 POLISHES = 2
 """Of a rigid or affine map. Each is matched from the pose of the last, so errors of second order vanish."""
 
@@ -89,13 +86,17 @@ def match_posed(
 ) -> PairMatch:
     """Find the flow; or short of a flow, refine the pose."""
     if tuning.metric == "local":
-        stiffness = PAIR_STIFFNESS[fixed.ndim - 1] * matching.stiffness
-        alone = {"stiffness": stiffness, "max_steps": PAIR_EFFORT * matching.max_steps}
-        matching = matching.model_copy(update=alone)
+        matching = matching.model_copy(update={"max_steps": PAIR_EFFORT * matching.max_steps})
     levels = levels_for(fixed.shape[1:], matching, spacing, tuning)
     targets = pyramid(fixed, levels)
     pose = moving.pose
-    matches = descend(levels, targets, posed_pyramid(moving.image, pose[None], levels), ONE_PAIR)
+    sources = posed_pyramid(moving.image, pose[None], levels)
+    if tuning.metric == "local" and levels[0].basis.ndim == 2:  # In a volume, few details agree by chance.
+        first = min(sum(level.side > TELLING_SIDES[1] for level in levels), len(levels) - 1)
+        trial = descend(levels[first:], targets[first:], sources[first:], ONE_PAIR)
+        tuning = restrained(tuning, levels[first].basis, trial.coefficients[0])
+        levels = levels_for(fixed.shape[1:], matching, spacing, tuning)
+    matches = descend(levels, targets, sources, ONE_PAIR)
     if matching.transform == "deformable":
         return PairMatch(pose, matches, levels[0])
     steep = slopes_squared(fixed[0])

@@ -120,7 +120,7 @@ class Estimate(NamedTuple):
     @classmethod
     def from_dataset(cls, result: xr.Dataset, name: str) -> Self:
         arrays = {key: result[key].values for key in cls._fields[4:]}
-        tuning = Tuning(*(result[key].item() for key in Tuning._fields))
+        tuning = Tuning(*(result[key].item() for key in ("metric", "whitening", "stiffness")))
         return cls(
             result[name].values, Basis.from_attrs(result.attrs), tuning, result["pose"].values, **arrays
         )
