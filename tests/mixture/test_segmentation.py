@@ -99,7 +99,7 @@ def test_the_unit_changes_no_label(make_scene, method, factor):
 
 
 @pytest.mark.parametrize(
-    ("shape", "bands"), [((1, 90), 40), ((90, 1), 40), ((8, 9), 600), ((4, 6), 50), ((20, 20), 2)]
+    ("shape", "bands"), [((1, 3000), 40), ((90, 1), 40), ((8, 9), 600), ((4, 6), 50), ((20, 20), 2)]
 )
 def test_lines_and_small_maps(make_scene, shape, bands):
     labels = 1 + (np.arange(np.prod(shape)).reshape(shape) >= 0.6 * np.prod(shape))

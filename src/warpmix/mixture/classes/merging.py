@@ -33,6 +33,8 @@ class _Rule(NamedTuple):
     least_gap: float
     border_cost: float
     class_cost: float
+    border_scale: float
+    """1 on a full map. With fewer neighbours, as on a line, patches of noise have far shorter borders."""
     smoothness: float
     batch_distance: float
     map_trend: np.ndarray
@@ -47,6 +49,7 @@ def merge_tree(clusters: Clusters, groups: np.ndarray | None = None) -> Tree:
         least_gap=float(TUNED.least_gap),
         border_cost=float(TUNED.border_cost),
         class_cost=d / 2 * np.log(max(clusters.sizes.sum(), 2)),  # BIC's, for one more mean.
+        border_scale=(4 * clusters.sizes.sum() / max(clusters.borders.sum(), 1)) ** 2,
         smoothness=float(TUNED.smoothness),
         batch_distance=BATCH_SHARE * _total_squares(clusters) / clusters.sizes.sum(),
         map_trend=(clusters if groups is None else clusters.pooled(groups)).gradual.sum(0)
@@ -94,7 +97,7 @@ def _worth(clusters: Clusters, a: int, b: int, rule: _Rule) -> float:
     trend = max(gradual_a / sizes[a], gradual_b / sizes[b], 0) / distance
 
     size = sizes[a] * sizes[b] / (sizes[a] + sizes[b])
-    contact = borders[a, b] / size
+    contact = rule.border_scale * borders[a, b] / size
     border = rule.border_cost * contact * (1 + contact)
     by_chance = 2 * (local_noise * border + usual_noise * rule.class_cost / size)
     credit = max(1 - by_chance / contrast, LEAST_CREDIT) / (1 + trend / (rule.smoothness * local_noise))

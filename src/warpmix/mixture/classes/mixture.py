@@ -10,8 +10,9 @@ from warpmix.mixture.model.gaussians import Gaussians, Moments
 from warpmix.mixture.model.kmeans import nearest
 from warpmix.mixture.proportions.neighbours import Neighbours
 
-# Mean-field steps: each moves a border by a pixel at most, and the smoothed start is seldom further off.
-POTTS_STEPS = 8
+# Mean-field steps. In heavy noise a border creeps, so the main classes get more than those within them.
+MAIN_STEPS = 20
+FINER_STEPS = 6
 # The least variance of a Gaussian, over the features' total: single precision resolves no less.
 LEAST_VARIANCE = 1e-6
 TINY = np.float32(1e-20)
@@ -74,11 +75,11 @@ def decode(mixture: Mixture, features: np.ndarray, smooth: np.ndarray) -> Maps:
     sizes = np.bincount(finest, mixture.sizes)
     densities = _densities(mixture, features)
     within = (sizes / np.bincount(parents, sizes)[parents]).astype(np.float32)
-    posterior = _potts(pooled(densities, parents, within), main[closest], valid)
+    posterior = _potts(pooled(densities, parents, within), main[closest], valid, MAIN_STEPS)
     labels = posterior.argmax(0)
     if len(parents) == len(posterior):
         return Maps(labels, posterior, closest)
-    shares = _potts(densities, finest[closest], valid, parents, posterior)
+    shares = _potts(densities, finest[closest], valid, FINER_STEPS, parents, posterior)
     best = np.where(parents[:, None, None] == labels, shares, np.float32(-1)).argmax(0)
     return Maps(best, shares, closest)
 
@@ -114,6 +115,7 @@ def _potts(
     densities: np.ndarray,
     start: np.ndarray,
     valid: np.ndarray,
+    n_steps: int,
     parents: np.ndarray | None = None,
     totals: np.ndarray | None = None,
 ) -> np.ndarray:
@@ -125,7 +127,7 @@ def _potts(
         return posterior
     proportions = Neighbours(valid)
     prior = None
-    for _ in range(POTTS_STEPS):
+    for _ in range(n_steps):
         prior = proportions.update(posterior, posterior.sum((1, 2), dtype=float) + 1, prior)
         posterior = prior.weights
         posterior += np.float32(1e-12)
