@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from scipy import ndimage
+from scipy.special import softmax
 
 from warpmix import InputError, apply_model, segment
 from warpmix.io.results import open_result, write_result
@@ -181,6 +182,13 @@ def test_brightness_makes_a_class_only_where_it_steps(make_scene):
     assert_finds(segment(labels[..., None] * spectrum + rng.normal(0, 0.05, (*labels.shape, 40))), labels)
     cube, labels = make_scene(k=2, noise=0.05)
     assert_finds(segment(cube * np.linspace(0.7, 1.3, 30)[:, None, None]), labels)
+
+
+def test_mixed_pixels_take_no_class():
+    rng = np.random.default_rng(0)
+    scores = np.stack([field(4, seed) for seed in range(4)], axis=2)
+    cube = softmax(4 * scores, axis=2) @ rng.random((4, 30)) + rng.normal(0, 0.01, (48, 48, 30))
+    assert_finds(segment(cube), 1 + scores.argmax(2), error=0.05)
 
 
 def test_sparse_counts_are_not_spikes(make_scene):

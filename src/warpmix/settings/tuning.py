@@ -16,7 +16,7 @@ class Tuning:
     """What the second view adds to the noise in every direction, as a share of the noise's trace."""
     diffusion_steps: int = 12
     """Steps of edge-stopping smoothing."""
-    least_share: float = 0.024
+    least_share: float = 0.02
     """The share of the variance that a split must explain, unless its two sides are distinct."""
     least_gap: float = 5.5
     """The distance between distinct classes, in standard deviations of the gradual changes within them."""

@@ -16,14 +16,14 @@ def random_map(seed, n=6):
     labels = rng.permutation(np.arange(99) % (n + 1) - 1).reshape(9, 11)
     features = (rng.normal(size=(n + 1, 3))[labels] + rng.normal(size=(9, 11, 3))).astype(np.float32)
     features[labels < 0] = np.nan
-    return features, neighbours_mean(features, labels >= 0), labels
+    return features, neighbours_mean(features, labels >= 0), rng.random(labels.shape), labels
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_sums_of_unions_equal_a_walk_over_the_pixels(seed):
-    features, around, labels = random_map(seed)
+    features, around, ramps, labels = random_map(seed)
     groups = np.random.default_rng(seed).permutation([0, 0, 1, 1, 1, 2])
-    unions = summarise(features, around, labels).pooled(groups)
+    unions = summarise(features, around, ramps, labels).pooled(groups)
     places = np.argwhere(labels >= 0)
     own = groups[labels[labels >= 0]]
     values = features[labels >= 0]

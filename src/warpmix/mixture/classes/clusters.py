@@ -27,6 +27,8 @@ class Clusters(NamedTuple):
     """Half the covariance of all steps on the map (d, d)."""
     presence: np.ndarray
     """The number of pixels in each sample (cluster, sample). A single cube is one sample."""
+    ramps: np.ndarray
+    """The sum of the pixels' `ramps`."""
 
     @property
     def positions(self) -> np.ndarray:
@@ -52,6 +54,7 @@ class Clusters(NamedTuple):
             borders=members @ self.borders @ members.T,
             map_noise=self.map_noise,
             presence=members @ self.presence,
+            ramps=members @ self.ramps,
         )
 
     def reweighted(self, factors: np.ndarray) -> "Clusters":
@@ -68,7 +71,11 @@ class Clusters(NamedTuple):
 
 
 def summarise(
-    features: np.ndarray, around: np.ndarray, labels: np.ndarray, samples: np.ndarray | None = None
+    features: np.ndarray,
+    around: np.ndarray,
+    ramps: np.ndarray,
+    labels: np.ndarray,
+    samples: np.ndarray | None = None,
 ) -> Clusters:
     """Of the clusters `labels` (y, x), from 0 and -1 in holes.
 
@@ -91,6 +98,7 @@ def summarise(
         noise=np.zeros((n, d, d)),
         borders=np.zeros((n, n)),
         map_noise=np.zeros((d, d)),
+        ramps=np.bincount(labels[valid], ramps[valid]),
         presence=presence.reshape(n, -1).astype(float),
     )
     _add_pixels(features, around, labels, clusters)
@@ -101,9 +109,22 @@ def summarise(
     )
 
 
+def ramps(smooth: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    """How far each pixel (y, x) lies between its neighbours, as a mixed pixel on a blurred border does.
+
+    With the steps a and b to and from it, 2 a·b is |a|² + |b|² on an even slope, 0 beside a sharp edge, and
+    negative on a thin layer. Its positive parts along both axes are added.
+    """
+    total = np.zeros(valid.shape)
+    for values, present, sums in ((smooth, valid, total), (smooth.swapaxes(0, 1), valid.T, total.T)):
+        step = np.diff(values, axis=0)
+        sums[1:-1] += np.maximum(2 * np.vecdot(step[1:], step[:-1]), 0) * (present[2:] & present[:-2])
+    return total
+
+
 @kernel
 def _add_pixels(features: np.ndarray, around: np.ndarray, labels: np.ndarray, clusters: Clusters) -> None:
-    _, means, surroundings, scatters, gradual, noise, borders, _, _ = clusters
+    _, means, surroundings, scatters, gradual, noise, borders, _, _, _ = clusters
     height, width, d = features.shape
     step = np.empty(d)
     for y in range(height):

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import xarray as xr
 
-from warpmix.mixture.classes.clusters import Clusters, summarise
+from warpmix.mixture.classes.clusters import Clusters, ramps, summarise
 from warpmix.mixture.classes.hierarchy import Hierarchy, main_classes, nest
 from warpmix.mixture.classes.mixture import Mixture, coarser, decode, fit_mixture
 from warpmix.mixture.model.kmeans import kmeans, lloyd, means_of, nearest, renumbered
@@ -49,7 +49,7 @@ class Division:
     def clusters(self) -> Clusters:
         labels = np.full(self.valid.shape, -1)
         labels[self.valid] = self.labels
-        return summarise(self.features, self.around, labels, self.samples)
+        return summarise(self.features, self.around, ramps(self.smooth, self.valid), labels, self.samples)
 
     def with_labels(self, labels: np.ndarray) -> Self:
         return type(self)(self.features, self.smooth, self.around, renumbered(labels), self.samples)

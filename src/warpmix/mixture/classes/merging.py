@@ -70,10 +70,12 @@ def _total_squares(clusters: Clusters) -> float:
 def _worth(clusters: Clusters, a: int, b: int, rule: _Rule) -> float:
     """What keeping two clusters apart is worth; a class needs 1.
 
-    It is the variance that their split explains over `least_share`, as far as that is neither noise nor a
-    smooth trend; and 1 more if they are distinct. docs/methods/segmentation.md has the formula.
+    It is the variance that their split explains over `least_share`, as far as that is not noise, a smooth
+    trend or mixed pixels; and 1 more if they are distinct.
+
+    docs/methods/segmentation.md has the formula.
     """
-    sizes, means, surroundings, scatters, gradual, noise, borders, map_noise, presence = clusters
+    sizes, means, surroundings, scatters, gradual, noise, borders, map_noise, presence, ramps = clusters
     # Squared distances, and variances along the line between the means.
     distance = contrast = local_noise = usual_noise = TINY
     scatter_a = scatter_b = gradual_a = gradual_b = usual_trend = 0.0
@@ -101,6 +103,7 @@ def _worth(clusters: Clusters, a: int, b: int, rule: _Rule) -> float:
     border = rule.border_cost * contact * (1 + contact)
     by_chance = 2 * (local_noise * border + usual_noise * rule.class_cost / size)
     credit = max(1 - by_chance / contrast, LEAST_CREDIT) / (1 + trend / (rule.smoothness * local_noise))
+    credit /= 1 + max(ramps[a] / sizes[a], ramps[b] / sizes[b]) / distance
     is_region = contrast > by_chance and distance > rule.least_gap**2 * max(trend, usual_trend / distance)
     is_grain = size * distance > GRAIN * rule.least_squares and distance > rule.least_gap**2 * spread
     worth = credit * size * contrast / rule.least_squares + (is_region or is_grain)
@@ -144,7 +147,7 @@ def _merge_all(clusters: Clusters, apart: np.ndarray, rule: _Rule, tree: Tree) -
 @kernel(no_cpython_wrapper=True)
 def _merge(clusters: Clusters, a: int, b: int) -> None:
     """Add cluster `a` to `b`, and empty it."""
-    sizes, means, surroundings, scatters, gradual, noise, borders, _, presence = clusters
+    sizes, means, surroundings, scatters, gradual, noise, borders, _, presence, ramps = clusters
     n, d = means.shape
     share = sizes[a] / (sizes[a] + sizes[b])
     for i in range(d):
@@ -160,5 +163,6 @@ def _merge(clusters: Clusters, a: int, b: int) -> None:
         borders[b, c] = borders[c, b] = borders[b, c] + borders[a, c]
     for sample in range(presence.shape[1]):
         presence[b, sample] += presence[a, sample]
+    ramps[b] += ramps[a]
     sizes[b] += sizes[a]
     sizes[a] = 0
