@@ -19,7 +19,7 @@ from warpmix.mixture.reduce.features import apply_reduction, reduce_cube
 from warpmix.mixture.select.maps import class_maps
 from warpmix.mixture.select.stage import select_classes
 from warpmix.mixture.select.sweep import model_for
-from warpmix.mixture.smoothing import diffuse
+from warpmix.mixture.smoothing import denoise
 from warpmix.notes import merged_notes
 from warpmix.parallel import serial_blas
 from warpmix.settings.cubes import CubeSettings, Sweep
@@ -91,7 +91,7 @@ def _blanked(maps: xr.Dataset, pixels: np.ndarray) -> xr.Dataset:
 def _maps(model: xr.Dataset, features: xr.Dataset) -> xr.Dataset:
     values = features["features"].values
     if "gaussian_class" in model:
-        return nested_maps(model, features, diffuse(values, np.isfinite(values[..., 0])))
+        return nested_maps(model, features, denoise(values, np.isfinite(values[..., 0])))
     settings = Sweep.parse(json.loads(model.attrs["sweep_settings"]))
     gaussians = Gaussians(model["gaussian_mean"].values, *np.linalg.eigh(model["gaussian_covariance"].values))
     cell = model_for(Pixels(values), model.attrs["structure"], float(model["chosen_penalty"]), settings)

@@ -63,20 +63,26 @@ def usual_step(values: np.ndarray, present: np.ndarray, lag: int = 1) -> float:
     return float(np.median(pooled)) if pooled.size else 0.0
 
 
-def diffuse(values: np.ndarray, present: np.ndarray) -> np.ndarray:
+def nugget_share(values: np.ndarray, present: np.ndarray) -> float:
+    """The share of the usual squared step that is noise: the variogram, extrapolated from lags 1 and 2 to 0."""
+    usual = usual_step(values, present)
+    return float(np.clip(2 - usual_step(values, present, lag=2) / usual, LEAST_NUGGET, 1)) if usual else 0.0
+
+
+def diffuse(values: np.ndarray, present: np.ndarray, share: float = 1) -> np.ndarray:
     """Perona and Malik's smoothing, which stops at edges: a step s conducts (1 + |s|² / κ)⁻².
 
-    κ is the part of the usual squared step that is noise: the variogram's nugget, extrapolated from the lags
-    1 and 2. So a map whose steps are mostly its own fine pattern is left nearly as it is.
+    κ is this `share` of the usual squared step.
     """
     smooth = np.where(present[..., None], values, 0).astype(F, order="C")
-    if not _is_coherent(smooth, present):
-        return smooth
-    usual = usual_step(smooth, present)
-    nugget = 2 * usual - usual_step(smooth, present, lag=2)
-    if scale := F(np.clip(nugget, LEAST_NUGGET * usual, usual)):
+    if _is_coherent(smooth, present) and (scale := F(share * usual_step(smooth, present))):
         _diffuse(smooth, np.ascontiguousarray(present), scale, TUNED.diffusion_steps)
     return smooth
+
+
+def denoise(values: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """`diffuse` at the scale of the noise alone, which spares a map whose steps are its own fine pattern."""
+    return diffuse(values, present, nugget_share(values, present))
 
 
 def _is_coherent(values: np.ndarray, present: np.ndarray) -> bool:

@@ -8,10 +8,10 @@ import numpy as np
 import xarray as xr
 
 from warpmix.mixture.classes.clusters import Clusters, ramps, summarise
-from warpmix.mixture.classes.hierarchy import Hierarchy, main_classes, nest
+from warpmix.mixture.classes.hierarchy import Hierarchy, main_classes, nest, settled_classes
 from warpmix.mixture.classes.mixture import Mixture, coarser, decode, fit_mixture
 from warpmix.mixture.model.kmeans import kmeans, lloyd, means_of, nearest, renumbered
-from warpmix.mixture.smoothing import diffuse, neighbours_mean
+from warpmix.mixture.smoothing import denoise, neighbours_mean, nugget_share
 
 # Clusters that the classes are made of. There are at least twice as many as classes.
 N_CLUSTERS = 64
@@ -72,9 +72,11 @@ def divide(reduced: xr.Dataset, most: int) -> tuple[Division, Hierarchy]:
     features = reduced["features"].values
     samples = reduced["sample_number"].values if "sample_number" in reduced.coords else None
     valid = np.isfinite(features[..., 0])
-    smooth = diffuse(features, valid)
+    smooth = denoise(features, valid)
     labels = kmeans(smooth[valid], max(N_CLUSTERS, 2 * most))
-    division = _redrawn(Division(features, smooth, neighbours_mean(features, valid), labels, samples), most)
+    division = Division(features, smooth, neighbours_mean(features, valid), labels, samples)
+    if nugget_share(features, valid) > 1 / 2:  # Otherwise the smoothing was too slight to do harm.
+        division = _redrawn(division, most)
     groups = main_classes(division.clusters, most)
     # Lloyd's algorithm goes on pixel by pixel, so that no border depends on how the clusters fell.
     shifts = (division.clusters.positions - division.centres).astype(np.float32)
@@ -87,7 +89,7 @@ def divide(reduced: xr.Dataset, most: int) -> tuple[Division, Hierarchy]:
 
 def _redrawn(division: Division, most: int) -> Division:
     """Smoothing misplaces borders and erodes what is small, which a map under a Potts prior mends."""
-    groups = main_classes(division.clusters, most)
+    groups = settled_classes(division.clusters, most)
     groups = nest(division.clusters, groups, groups.max() + 1 + SPARE_CLASSES).classes[-1]
     draft = decode(division.mixture(groups[None]), division.features, division.smooth)
     return division.within(draft.finest[division.valid], groups)

@@ -24,12 +24,31 @@ class Hierarchy(NamedTuple):
 
 
 def main_classes(clusters: Clusters, most: int) -> np.ndarray:
-    """Each cluster's class, from 0: up to `most` classes, of which any two are worth keeping apart.
+    """Each cluster's class, from 0, by `settled_classes` from many starts.
+
+    One close call among the merges can change the end, so the number of classes is the median over the
+    starts, and the partition is the one of that number which explains most.
+    """
+    starts = [clusters, *_replicates(clusters, seed=0)]
+    found = [settled_classes(clusters, most, start) for start in starts]
+    n_classes = np.median(
+        [groups.max() + 1 for groups in found]
+    )  # One of them, since they are odd in number.
+
+    def explained(groups: np.ndarray) -> float:
+        classes = clusters.pooled(groups)
+        return classes.sizes @ (classes.positions**2).sum(1)
+
+    return max((groups for groups in found if groups.max() + 1 == n_classes), key=explained)
+
+
+def settled_classes(clusters: Clusters, most: int, start: Clusters | None = None) -> np.ndarray:
+    """Up to `most` classes, of which any two are worth keeping apart, from the tree of `start`.
 
     Merging cuts a continuum at whatever borders the clusters happen to have, so Lloyd's algorithm moves the
     cuts. If two classes are then worth less than 1, they merge too, and so on.
     """
-    tree = merge_tree(clusters)
+    tree = merge_tree(clusters if start is None else start)
     groups = tree.groups[min(most, np.sum(tree.worth >= 1)) - 1]
     while True:
         groups = lloyd(clusters.positions, groups, clusters.sizes)
@@ -51,15 +70,19 @@ def agreement(clusters: Clusters, classes: np.ndarray, wanted: range, most: int,
     A replicate weighs the features at random, which stands for a change of the data, and finds its classes
     anew, their number too within `wanted`.
     """
-    logs = np.random.default_rng(seed).normal(0, PERTURBATION, (REPLICATES // 2, clusters.means.shape[1]))
     kept = np.zeros(len(classes))
-    for log in (*logs, *-logs):
-        replicate = clusters.reweighted(np.exp(log))
-        groups = main_classes(replicate, most)
+    for replicate in _replicates(clusters, seed):
+        groups = settled_classes(replicate, most)
         if (k := np.clip(groups.max() + 1, wanted[0], wanted[-1])) != groups.max() + 1:
             groups = renumbered(merge_tree(replicate, groups).groups[k - 1])
         kept += _in_paired_classes(classes, groups, clusters.sizes)
     return kept / REPLICATES
+
+
+def _replicates(clusters: Clusters, seed: int) -> list[Clusters]:
+    """The clusters under random weights of the features, in opposite pairs."""
+    logs = np.random.default_rng(seed).normal(0, PERTURBATION, (REPLICATES // 2, clusters.means.shape[1]))
+    return [clusters.reweighted(np.exp(log)) for log in (*logs, *-logs)]
 
 
 def _numbered(levels: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from scipy.fft import dctn, idctn
 from scipy.linalg import eigh
 
 from warpmix.lazy import row_blocks
-from warpmix.mixture.smoothing import LEAST_NUGGET, SIDES, diffuse, steps, usual_step
+from warpmix.mixture.smoothing import LEAST_NUGGET, SIDES, denoise, steps, usual_step
 from warpmix.settings.tuning import TUNED
 
 # Added to the noise as a share of the total variance, so that single precision's rounding is not a signal.
@@ -91,7 +91,7 @@ def share_in_steps(values: np.ndarray, valid: np.ndarray) -> float:
 
     As in Land's retinex, the map is rebuilt from its large steps alone, by Poisson's equation.
     """
-    smooth = diffuse(values[..., None], valid)[..., 0]
+    smooth = denoise(values[..., None], valid)[..., 0]
     sizes = np.abs(steps(smooth, valid))
     if not sizes.any():
         return 1.0
