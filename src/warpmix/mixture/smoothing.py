@@ -64,7 +64,7 @@ def usual_step(values: np.ndarray, present: np.ndarray, lag: int = 1) -> float:
 
 
 def nugget_share(values: np.ndarray, present: np.ndarray) -> float:
-    """The share of the usual squared step that is noise: the variogram, extrapolated from lags 1 and 2 to 0."""
+    """The share of the usual squared step that is noise: the variogram at lags 1 and 2, taken to 0."""
     usual = usual_step(values, present)
     return float(np.clip(2 - usual_step(values, present, lag=2) / usual, LEAST_NUGGET, 1)) if usual else 0.0
 
