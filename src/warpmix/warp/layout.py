@@ -1,6 +1,6 @@
 """What the axes of a set of images mean: which are space, how far apart its pixels lie, what is matched."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 import xarray as xr
@@ -50,7 +50,7 @@ def dims_of(images: np.ndarray | xr.DataArray) -> tuple[str, ...]:
     """The names of the axes of `checked` images. A bare array's fourth axis is its channels."""
     return (
         tuple(map(str, images.dims)) if _is_named(images) else ("image", "y", "x", "channel")[: images.ndim]
-    )  # type: ignore[union-attr]
+    )
 
 
 def grid_shape(images: np.ndarray | xr.DataArray) -> tuple[int, ...]:
@@ -59,7 +59,7 @@ def grid_shape(images: np.ndarray | xr.DataArray) -> tuple[int, ...]:
 
 def grid_spacing(images: np.ndarray | xr.DataArray) -> tuple[float, ...]:
     """From the coordinates, less their rounding errors; 1 without them."""
-    if not (isinstance(images, xr.DataArray) and _is_named(images)):
+    if not _is_named(images):
         return (1.0, 1.0)
     spacing = spacing_of(images)
     if not (spacing > 0).all():
@@ -93,18 +93,20 @@ def matched_channel(result: xr.Dataset, name: str = "template") -> xr.DataArray:
         return data
     channel = int(result.attrs.get("align_on", BRIGHTNESS if data.sizes["channel"] == len(RGB) else 0))
     if channel == BRIGHTNESS:
-        return data.dot(xr.DataArray(np.float32(LUMA), dims="channel"))
+        return data.dot(xr.DataArray(np.array(LUMA, np.float32), dims="channel"))
     return data.isel(channel=channel, drop=True)
 
 
-def _is_named(images: np.ndarray | xr.DataArray) -> bool:
+def _is_named(images: np.ndarray | xr.DataArray) -> TypeGuard[xr.DataArray]:
     return isinstance(images, xr.DataArray) and {"image", "y", "x"} <= set(images.dims) <= set(DIMS)
 
 
 def _as_array(images: Any) -> np.ndarray | xr.DataArray:
     try:
         if isinstance(images, list | tuple) and images and isinstance(images[0], xr.DataArray):
-            return xr.concat(images, "image", coords="different", compat="equals", join="override")
+            return xr.concat(
+                list[xr.DataArray](images), "image", coords="different", compat="equals", join="override"
+            )
         return (
             np.ma.filled(images.astype(float), np.nan) if np.ma.isMaskedArray(images) else np.asarray(images)
         )

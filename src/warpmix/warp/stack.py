@@ -12,7 +12,6 @@ from warpmix.parallel import map_threads
 from warpmix.warp.deformation.grids import flat, single
 from warpmix.warp.layout import (
     BRIGHTNESS,
-    LUMA,
     channel_shares,
     channel_to_match,
     checked,
@@ -118,7 +117,7 @@ class Stack:
 
     def grey(self, images: np.ndarray) -> np.ndarray:
         if self.channel == BRIGHTNESS:
-            return np.einsum("c,nc...->n...", np.float32(LUMA), images)
+            return np.einsum("c,nc...->n...", self.shares, images)
         return images[:, self.channel]
 
     def channels_first(self, images: np.ndarray) -> np.ndarray:
@@ -146,7 +145,7 @@ class Stack:
     def naive_mean(self) -> np.ndarray:
         """The plain mean of the finite values: (channel, *shape)."""
         with np.errstate(invalid="ignore"):
-            return single(self._survey.total / self._survey.count)
+            return single(self._survey.total / self._survey.counts)
 
     def tidy(self, mean: np.ndarray) -> np.ndarray:
         """Keep a mean (channel, *shape) within the images' range, on their ground and with no new NaN."""
@@ -164,7 +163,7 @@ class Stack:
 
     @cached_property
     def _corner(self) -> np.ndarray:
-        return self.raw(slice(1))[(0, slice(None), *[slice(1)] * len(self.shape))].copy()
+        return flat(self.raw(slice(1))[0])[:, 0].reshape(-1, *[1] * len(self.shape)).copy()
 
     @cached_property
     def _survey(self) -> "_Survey":
@@ -180,7 +179,7 @@ class _Survey(NamedTuple):
     """What one pass over the images finds."""
 
     total: np.ndarray
-    count: np.ndarray
+    counts: np.ndarray
     least: np.ndarray
     """By channel."""
     greatest: np.ndarray
@@ -204,7 +203,7 @@ class _Survey(NamedTuple):
     def merged(self, other: "_Survey") -> "_Survey":
         return _Survey(
             np.add(self.total, other.total, out=self.total),
-            np.add(self.count, other.count, out=self.count),
+            np.add(self.counts, other.counts, out=self.counts),
             np.fmin(self.least, other.least),
             np.fmax(self.greatest, other.greatest),
             list(map(np.logical_or, self.varies, other.varies)),

@@ -64,7 +64,7 @@ def _as_coefficients(basis: Basis, generators: np.ndarray) -> np.ndarray:
     """The first beam mode is 1, and the second is -√12 x / length, with x from the middle."""
     extent = np.multiply(basis.shape, basis.spacing)
     coefficients = np.zeros((len(generators), basis.ndim, *basis.size))
-    coefficients[(..., *[0] * basis.ndim)] = generators[:, :-1, -1]
+    coefficients.reshape(len(generators), basis.ndim, -1)[..., 0] = generators[:, :-1, -1]
     for axis, slope in enumerate(np.eye(basis.ndim, dtype=int)):
         coefficients[(..., *slope)] = -generators[:, :-1, axis] * extent[axis] / np.sqrt(12)
     return coefficients / (basis.unit[0] * basis.spacing[0])

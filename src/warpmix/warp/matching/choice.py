@@ -101,7 +101,7 @@ def _residual(level: Level, fixed: np.ndarray, moving: np.ndarray, match: Matche
     seen = sample(flat(moving), flow(flat(match.coefficients[0]), level.grid).moved, level.grid.lattice)
     residual = fixed[0] - np.float32(match.gain[0]) * seen.warped[0].reshape(level.shape)
     valid = seen.inside.reshape(level.shape) & ~np.isnan(residual)
-    count = max(np.count_nonzero(valid), 1)
+    count = int(np.count_nonzero(valid)) or 1
     residual = np.where(valid, residual - residual.sum(where=valid) / np.float32(count), 0)
     lines = (np.moveaxis(residual, axis, 0) for axis in range(residual.ndim))
     structure = float(np.mean([(line[LAG:] * line[:-LAG]).sum() for line in lines])) / count

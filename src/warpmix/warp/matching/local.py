@@ -89,7 +89,7 @@ def fit_windows(fixed: np.ndarray, values: np.ndarray, inside: np.ndarray, windo
     for i in range(len(fixed)):
         target[i] = (fixed[i] * fields[1, i] - fields[2, i]) / (fields[0, i] + TINY * TINY)
         valid[i] *= fields[0, i]
-    return LocalFit(target, valid, missed / seen)
+    return LocalFit(target, valid, np.float64(missed / seen))
 
 
 class Blur(NamedTuple):

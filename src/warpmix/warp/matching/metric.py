@@ -51,7 +51,7 @@ def compare(
     values = warped[0]
     if metric.is_local:
         fit = fit_windows(fixed, values, inside, metric.windows)
-        return Comparison(fit.target, fit.weights, 1.0, np.inf, last.line, np.float64(fit.unexplained))
+        return Comparison(fit.target, fit.weights, 1.0, np.inf, last.line, fit.unexplained)
     steep = steepness(warped)
     counts = inside if metric.robust else np.ones(len(fixed), np.bool_)
     for _ in range(2 if metric.robust and last.variance == np.inf else 1):  # Weights need a variance.

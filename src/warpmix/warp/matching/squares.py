@@ -151,7 +151,7 @@ def measure_noise(target: np.ndarray, values: np.ndarray, steep: np.ndarray, wei
         flat_count += weight
         flat_squares += weight * residual * residual
     floor = LEAST_SHIFT * LEAST_SHIFT * slopes / count + LEAST_VARIANCE
-    return Noise(squares / count + floor, flat_squares / flat_count + floor)
+    return Noise(np.float64(squares / count + floor), np.float64(flat_squares / flat_count + floor))
 
 
 @kernel
@@ -193,4 +193,6 @@ def leftover(fixed: np.ndarray, values: np.ndarray, weights: np.ndarray, line: L
         weight += weights[i]
         weighted += weights[i] * residual * residual
     spread = max(squares - total * total / max(count, ONE), ZERO)
-    return Leftover((left + TINY) / (spread + TINY), weighted / weight + LEAST_VARIANCE)
+    return Leftover(
+        np.float64((left + TINY) / (spread + TINY)), np.float64(weighted / weight + LEAST_VARIANCE)
+    )

@@ -162,9 +162,9 @@ class TemplateEstimator(TransformerMixin, BaseEstimator, auto_wrap_output_keys=N
             (n_samples, *template_.shape).
         """
         check_is_fitted(self)
-        if not isinstance(random_state, int | np.integer):
-            random_state = check_random_state(random_state).randint(2**31)
-        return draw_samples(self.result_, n_samples, int(random_state))
+        is_seed = isinstance(random_state, int | np.integer)
+        seed: Any = random_state if is_seed else check_random_state(random_state).randint(2**31)
+        return draw_samples(self.result_, n_samples, int(seed))
 
     def _images(self, X: Any) -> np.ndarray | xr.DataArray:
         return checked(X)

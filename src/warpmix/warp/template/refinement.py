@@ -41,7 +41,7 @@ def estimate_template(images: Any, start: xr.Dataset, settings: ImageSettings) -
 def finished(estimate: Estimate, start: xr.Dataset, stack: Stack, settings: ImageSettings) -> xr.Dataset:
     """The template's result, with the means of its `start` beside it."""
     means = {name: start[name].values for name in ("naive_mean", "direct_mean")}
-    return described(estimate.to_dataset("template", stack, **means), estimate, stack, settings)
+    return described(estimate.to_dataset("template", stack, None, **means), estimate, stack, settings)
 
 
 def described(result: xr.Dataset, estimate: Estimate, stack: Stack, settings: ImageSettings) -> xr.Dataset:
@@ -120,6 +120,11 @@ def average_round(stack: Stack, estimate: Estimate, matches: Matches, settings: 
     matching = settings.matching
     outlier = matching.robust & find_outliers(matches.mismatch)
     alignment = Alignment(estimate.poses, matches.coefficients, matches.gain, matches.offset, outlier)
+    if estimate.kind.any() and matching.fit_intensity:
+        # The kind that fits worse has the lower gain; undoing that would let it take over the next mean.
+        gains = matches.gain / np.abs(matches.correlation)
+        usual = np.nanmean(stack.grey(stack.channels_first(estimate.mean[None])))
+        alignment = alignment._replace(gain=gains, offset=matches.offset + (matches.gain - gains) * usual)
     if matching.recentre:
         alignment = alignment.recentred()
     gain, offset = alignment.usual_intensities()
