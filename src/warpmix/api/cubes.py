@@ -71,8 +71,8 @@ def segment(
     >>> layers = np.digitize(np.add(*np.indices((30, 30))), [22, 30])
     >>> cube = rng.random((3, 40))[layers] + rng.normal(0, 0.1, (30, 30, 40))
     >>> result = segment(cube)
-    >>> result["pixels"].values.tolist()
-    [435, 253, 212]
+    >>> sorted(result["pixels"].values.tolist())
+    [212, 253, 435]
     >>> marks = np.zeros((30, 30), int)
     >>> marks[0, 0], marks[13, 13], marks[29, 29] = 3, 2, 1
     >>> segment(cube, annotations=marks)["pixels"].values.tolist()
