@@ -63,7 +63,7 @@ def add_three(totals: Triple, factor: Lanes, terms: Triple) -> Triple:
 
 intrinsic: Any = extending.intrinsic  # Its callers leave out the first argument.
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_INLINED = {"jit_options": {"forceinline": True}, "strict": False}
+_INLINED: dict[str, Any] = {"jit_options": {"forceinline": True}, "strict": False}
 
 
 class _LanesType(types.Type):
@@ -75,7 +75,7 @@ _lanes = _LanesType("lanes")
 
 
 @kernel(forceinline=True, no_cpython_wrapper=True)
-def _address(matrix: np.ndarray, row: int, column: int) -> int:
+def _address(matrix: np.ndarray, row: int, column: int) -> np.intp:
     return np.intp(matrix.ctypes.data) + matrix.strides[0] * row + 4 * column
 
 

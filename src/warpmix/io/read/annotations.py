@@ -1,7 +1,5 @@
 """Reading a cube's annotations: a picture of its size, or a table of positions and classes."""
 
-import csv
-import io
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +10,7 @@ import xarray as xr
 from warpmix.annotations import Annotations
 from warpmix.errors import InputError
 from warpmix.io.guards import reading
+from warpmix.io.read.class_tables import readings
 from warpmix.io.read.cube_maps import read_map
 from warpmix.io.sources import existing, format_of
 from warpmix.io.text import read_text
@@ -57,12 +56,7 @@ def _fits_no_map(text: str, cube: xr.DataArray) -> bool:
 
 def _table(text: str) -> dict[str, _Column]:
     """The columns below the first line that has the needed headings; none if there is no such line."""
-    for separator in "\t;,| ":
-        try:
-            parsed = list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
-        except csv.Error:
-            continue
-        rows = [[cell.strip() for cell in row] for row in parsed if "".join(row).strip()]
+    for rows in readings(text):
         for number, row in enumerate(rows):
             places = _places(row)
             if "class" in places and (places.keys() >= {"row", "column"} or places.keys() >= {"y", "x"}):

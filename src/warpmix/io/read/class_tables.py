@@ -5,6 +5,7 @@ import io
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 from warpmix.errors import InputError
@@ -65,15 +66,20 @@ class ImageNames:
         return []
 
 
-def _best_reading(text: str, names: ImageNames) -> tuple[_Rows, int]:
-    """The rows, split by whichever separator brings most images to light, and the column of their names."""
-    best: tuple[int, _Rows, int] = 0, [], 0
+def readings(text: str) -> Iterator[_Rows]:
+    """The rows that are not empty, as each usual separator would split them."""
     for separator in "\t;,| ":
         try:
             parsed = list(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True))
         except csv.Error:
             continue
-        rows = [[cell.strip() for cell in row] for row in parsed if "".join(row).strip()]
+        yield [[cell.strip() for cell in row] for row in parsed if "".join(row).strip()]
+
+
+def _best_reading(text: str, names: ImageNames) -> tuple[_Rows, int]:
+    """The rows, split by whichever separator brings most images to light, and the column of their names."""
+    best: tuple[int, _Rows, int] = 0, [], 0
+    for rows in readings(text):
         hits = {
             (column, *names.find(cell)[:1]) for row in rows if len(row) > 1 for column, cell in enumerate(row)
         }

@@ -49,7 +49,7 @@ def settled_classes(clusters: Clusters, most: int, start: Clusters | None = None
     cuts. If two classes are then worth less than 1, they merge too, and so on.
     """
     tree = merge_tree(clusters if start is None else start)
-    groups = tree.groups[min(most, np.sum(tree.worth >= 1)) - 1]
+    groups = tree.groups[min(most, int(np.sum(tree.worth >= 1))) - 1]
     while True:
         groups = lloyd(clusters.positions, groups, clusters.sizes)
         tree = merge_tree(clusters.pooled(groups))

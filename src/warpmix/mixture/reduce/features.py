@@ -99,7 +99,7 @@ def _find_axes(spectra: xr.Variable, valid: np.ndarray, settings: Reduction, mos
         axes = np.linalg.qr(np.column_stack([noise.mean / level, axes]))[0]
         units = np.ones(n_bands) if noise.is_counts else level / level.mean()
         model["centre"] = np.zeros(n_bands)
-        model["metric"] = np.linalg.qr(units[:, None] * axes, mode="r").T
+        model["metric"] = np.linalg.qr(units[:, None] * axes).R.T
     return model | {"loadings": axes / level[:, None]}
 
 
