@@ -37,6 +37,14 @@ def multiply_add(total: Lanes, first: Lanes, second: Lanes) -> Lanes:
     return total + first * second
 
 
+@kernel(no_cpython_wrapper=True)
+def aligned_zeros(n_rows: int, n_columns: int) -> np.ndarray:
+    """A float32 matrix that starts on a vector's boundary: a load across two cache lines costs double."""
+    room = np.zeros(n_rows * n_columns + LANES, np.float32)
+    first = -(np.intp(room.ctypes.data) // 4) % LANES
+    return room[first : first + n_rows * n_columns].reshape(n_rows, n_columns)
+
+
 @kernel(forceinline=True, no_cpython_wrapper=True)
 def load_three(matrix: Any, row: int, column: int) -> Triple:
     return load(matrix, row, column), load(matrix, row, column + LANES), load(matrix, row, column + 2 * LANES)

@@ -11,7 +11,7 @@ import numpy as np
 
 from warpmix._jit.elementary import F, exp, log
 from warpmix._jit.kernel import kernel
-from warpmix._jit.lanes import LANES, add_three, load, load_three, spread, store_three
+from warpmix._jit.lanes import LANES, add_three, aligned_zeros, load, load_three, spread, store_three
 from warpmix.mixture.model.gaussians import Gaussians, Moments
 
 BLOCK = 192
@@ -103,10 +103,10 @@ def _expect(
 ) -> float:
     """Fill `posterior`, add Σ_i P_k^i z_i z_j to `sums`, and return Σ_i ln Σ_k π_k exp(log-density)."""
     n_classes, n_products = sums.shape
-    products = np.zeros(((n_products + 2) // 3 * 3, BLOCK), F)
-    joint = np.zeros((n_classes + 3, BLOCK), F)
+    products = aligned_zeros((n_products + 2) // 3 * 3, BLOCK)
+    joint = aligned_zeros(n_classes + 3, BLOCK)
     scratch = np.zeros((2, BLOCK), F)
-    lane_sums = np.zeros((n_classes + 1, len(products) * LANES), F)
+    lane_sums = aligned_zeros(n_classes + 1, len(products) * LANES)
     active = np.empty(n_classes + 3, np.int64)
     log_likelihood = 0.0
     for start in range(0, z.shape[1], BLOCK):
