@@ -14,9 +14,13 @@ from warpmix._jit.kernel import kernel
 from warpmix._jit.lanes import LANES, add_three, aligned_zeros, load, load_three, spread, store_three
 from warpmix.mixture.model.gaussians import Gaussians, Moments
 
+# Pixels at a time: whole tiles of three vectors, whose products stay in the cache.
 BLOCK = 192
+# Single precision adds up this many blocks, and keeps five digits.
 BLOCKS_PER_SUM = 32
+# No class is ruled out altogether, so no pixel has a likelihood of 0.
 LEAST_WEIGHT = F(1e-12)
+# A class with less of a block is skipped in its sums.
 NEGLIGIBLE_MASS = F(1e-7)
 
 

@@ -10,7 +10,9 @@ from warpmix.mixture.proportions.prior import Prior, Proportions
 
 # Rows are padded to whole vectors: a short one would spend most of its time on the rest.
 ROW = 32
+# With a larger β, eight neighbours outvote a likelihood ratio of over e¹², and erase what is small.
 STRONGEST = 1.5
+# Newton's step in β overshoots where the posteriors are nearly hard.
 LARGEST_STEP = 0.5
 # A pixel's own data come back to it through its neighbours, so patches of mere noise raise the mean-field
 # likelihood. Against that, each vote for another class costs this share of β: about β / 2 a pixel of border.
