@@ -8,6 +8,8 @@ from scipy import ndimage
 
 from warpmix import InputError, TemplateEstimator, Warps
 from warpmix.settings.images import ImageSettings
+from warpmix.warp.deformation.basis import Basis
+from warpmix.warp.deformation.warps import Warp
 from warpmix.warp.template.atlas import match_to_template
 from warpmix.warp.template.direct_mean import compute_direct_mean
 from warpmix.warp.template.refinement import estimate_template
@@ -97,3 +99,16 @@ def test_the_estimator_reads_a_folder_and_takes_any_random_state(known, tmp_path
     assert fit.transform(str(tmp_path)).dims == ("image", "y", "x")
     np.testing.assert_array_equal(*(fit.sample(2, np.random.RandomState(1)) for _ in range(2)))
     assert not np.array_equal(fit.sample(1, None), fit.sample(1, None))
+
+
+def test_poses_do_not_scale_the_template_where_a_fixed_border_holds_the_specimen(known):
+    scene = known.scene((96, 96)) * (np.hypot(*np.indices((96, 96)) - 47.5) < 40)
+    basis = Basis("beam", (96, 96), (8, 8), (33, 33))
+    positions = np.linspace(0, 1, 50)
+    bump = np.linalg.pinv(basis.functions(0, positions)) @ np.sin(np.pi * positions) ** 2
+    pushes = 0.07 * np.array([[1, 0], [-1, 0], [0, 1], [0, -1]])
+    images = [Warp(basis, np.multiply.outer(push, np.outer(bump, bump))).apply(scene, 0) for push in pushes]
+    posed, lying = (
+        TemplateEstimator(pose={"search": search}).fit(images).template_ for search in (True, False)
+    )
+    assert known.rms(posed - scene) < 1.3 * known.rms(lying - scene)

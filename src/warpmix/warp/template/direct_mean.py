@@ -26,6 +26,9 @@ PROGRESS = 0.05
 """A level ends when a round lowers the criterion by less than this fraction."""
 SMALL_PIXELS = 48**2
 """Up to this size the direct mean reaches the finest level."""
+SLIGHT_TURN = 0.3
+SLIGHT_SHIFT = 0.06
+"""In radians and image sides: well within what the pyramid finds."""
 KINDS_SIDE = 64
 """Kinds of thing are told apart at no more pixels a side than this."""
 MOST_PIXELS = 2**18
@@ -63,7 +66,11 @@ def direct_mean(stack: Stack, matching: Matching, limits: PoseLimits) -> Estimat
     if limits.search:
         images = (image for rows in stack.blocks for image in stack.read(rows).images)
         poses = find_poses(images, within(limits, matching), stack.spacing)
-    levels = levels_for(stack.shape, matching, stack.spacing, _choose(stack, poses, matching))
+    tuning = _choose(stack, poses, matching)
+    if tuning.metric == "squares" and _are_slight(poses, stack.shape):
+        # Flows find these too, and their mean is then that of the whole deformations, as in (2.5).
+        poses = Alignment.identity(len(stack), len(stack.shape)).poses
+    levels = levels_for(stack.shape, matching, stack.spacing, tuning)
     coarse = levels[count_fine_levels(levels) :]
     reduced = _reduce(stack, poses, coarse)
     alignment, matches, criterion = _align(reduced.levels, stack, coarse, matching)
@@ -80,6 +87,12 @@ def direct_mean(stack: Stack, matching: Matching, limits: PoseLimits) -> Estimat
     mean = stack.tidy(average(stack.raw, stack.lanes, alignment, basis, rules).image)
     alignment = alignment._replace(coefficients=-alignment.coefficients)
     return Estimate.of(stack.as_given(mean), levels[0], alignment, kind, matches.unexplained, criterion)
+
+
+def _are_slight(poses: np.ndarray, shape: tuple[int, ...]) -> bool:
+    moves = (poses - np.eye(len(shape) + 1))[:, :-1]
+    shifts = moves @ np.append(np.divide(shape, 2), 1) / shape
+    return bool(np.abs(moves[..., :-1]).max() < SLIGHT_TURN and np.abs(shifts).max() < SLIGHT_SHIFT)
 
 
 def _choose(stack: Stack, poses: np.ndarray, matching: Matching) -> Tuning:

@@ -125,13 +125,20 @@ def average_round(stack: Stack, estimate: Estimate, matches: Matches, settings: 
         gains = matches.gain / np.abs(matches.correlation)
         usual = np.nanmean(stack.grey(stack.channels_first(estimate.mean[None])))
         alignment = alignment._replace(gain=gains, offset=matches.offset + (matches.gain - gains) * usual)
-    if matching.recentre:
-        alignment = alignment.recentred()
+    # The first round fixes the frame. Poses then leave the flows, to first order, and the second round must
+    # be free to mend that. Later rounds hold the mean velocity where it is.
+    rounds_done = len(estimate.criterion)
+    moves_poses = _moves_poses(estimate, settings)
+    if matching.recentre and not (moves_poses and rounds_done == 1):
+        held = estimate.coefficients[~outlier].mean(0) if moves_poses and rounds_done else 0
+        alignment = alignment._replace(coefficients=alignment.recentred().coefficients + held)
     gain, offset = alignment.usual_intensities()
     alignment = alignment.in_usual_intensities()
     expected = single(gain * stack.grey(stack.channels_first(estimate.mean[None]))[0] + offset)
     steep = slopes_squared(expected)
-    alignment = with_refined_poses(alignment, estimate, steep, settings)
+    refined = with_refined_poses(alignment, estimate, steep, settings)
+    if matching.transform != "deformable":
+        alignment = refined
 
     rules = Rules(stack.shares, inverse=True, crop=matching.robust)
     if matching.robust:
@@ -142,7 +149,7 @@ def average_round(stack: Stack, estimate: Estimate, matches: Matches, settings: 
     criterion = [*estimate.criterion, matches.criterion.mean()]
     level = levels_for(stack.shape, matching, stack.spacing, estimate.tuning)[0]
     return Estimate.of(
-        stack.as_given(template), level, alignment, estimate.kind, matches.unexplained, criterion
+        stack.as_given(template), level, refined, estimate.kind, matches.unexplained, criterion
     )
 
 
@@ -150,9 +157,13 @@ def with_refined_poses(
     alignment: Alignment, estimate: Estimate, steep: np.ndarray, settings: ImageSettings
 ) -> Alignment:
     """Move what is position, angle and size from the flows into the poses. Short of a flow, drop the rest."""
-    is_deformable = settings.matching.transform == "deformable"
-    if estimate.basis.kind == "splines" or (is_deformable and not settings.pose.search):
+    if not _moves_poses(estimate, settings):
         return alignment
+    is_deformable = settings.matching.transform == "deformable"
     freedom = freedom_of(settings.pose, settings.matching)
     split = split_off_poses(estimate.basis, -alignment.coefficients, steep, freedom)
     return alignment._replace(poses=alignment.poses @ split.poses, coefficients=-split.rest * is_deformable)
+
+
+def _moves_poses(estimate: Estimate, settings: ImageSettings) -> bool:
+    return estimate.basis.kind == "affine" or (estimate.basis.kind == "beam" and settings.pose.search)
