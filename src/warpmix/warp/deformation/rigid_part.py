@@ -1,12 +1,23 @@
 """The part of a velocity that belongs to a pose: its shift, turn and scaling, or all that is affine."""
 
+from functools import lru_cache
 from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
 
 from warpmix.warp.deformation.basis import Basis
-from warpmix.warp.deformation.grids import flat, grid_of, local_products, single, transform
+from warpmix.warp.deformation.grids import (
+    HALF,
+    Tables,
+    flat,
+    grid_of,
+    local_products,
+    single,
+    tables,
+    transform,
+)
+from warpmix.warp.deformation.interpolation import posed
 from warpmix.warp.pose.similarity import index_to_space
 
 
@@ -19,10 +30,10 @@ class Freedom(NamedTuple):
 
 
 class Split(NamedTuple):
-    """v = s + rest, where the flow of s is a pose. To first order, the flow of v is theirs composed."""
+    """The flow of v is, to second order, a pose composed with the flow of the rest."""
 
     poses: np.ndarray
-    """The flow of each s, as a matrix on indices."""
+    """As matrices on indices."""
     rest: np.ndarray
 
 
@@ -43,8 +54,36 @@ def split_off_poses(basis: Basis, coefficients: np.ndarray, steep: np.ndarray, f
     duals = np.array([transform(weights * field, grid.from_nodes).ravel() for field in fields], float)
     amounts = np.linalg.solve(duals @ flat(moves).T, duals @ flat(coefficients).T).T
     to_space = index_to_space(basis.shape, basis.spacing)
-    poses = np.linalg.inv(to_space) @ expm(np.tensordot(amounts, generators, 1)) @ to_space
-    return Split(poses, single(coefficients - np.tensordot(amounts, moves, 1)))
+    logarithms = np.linalg.inv(to_space) @ np.tensordot(amounts, generators, 1) @ to_space
+    rest = single(coefficients - np.tensordot(amounts, moves, 1))
+    for velocity, logarithm in zip(rest, single(logarithms), strict=True):
+        velocity -= _half_bracket(basis, logarithm, velocity)
+    return Split(expm(logarithms), rest)
+
+
+def _half_bracket(basis: Basis, logarithm: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """½ (Ds·r - Dr·s), for the velocity s of a pose with this `logarithm`, and r of `coefficients`.
+
+    By Baker, Campbell and Hausdorff, the flows of s and r compose to that of s + r and this term.
+    """
+    grid = grid_of(basis)
+    steps = grid.lattice.spacing[:, None]
+    unit = single(basis.unit)[:, None]
+    rest = unit * transform(flat(coefficients), grid.to_nodes)
+    rigid = posed(logarithm, flat(np.indices(basis.nodes)) * steps - HALF)
+    bracket = logarithm[:-1, :-1] @ rest
+    for axis in range(basis.ndim):
+        bracket -= flat(np.gradient(rest.reshape(-1, *basis.nodes), axis=1 + axis)) * (
+            rigid[axis] / steps[axis]
+        )
+    return transform(bracket / (2 * unit), _least_squares(basis)).reshape(coefficients.shape)
+
+
+@lru_cache(maxsize=8)
+def _least_squares(basis: Basis) -> Tables:
+    """From a field on the nodes to its coefficients."""
+    functions = (basis.functions(axis, np.linspace(0, 1, count)) for axis, count in enumerate(basis.nodes))
+    return tables(map(np.linalg.pinv, functions))
 
 
 def _generators(ndim: int, freedom: Freedom) -> np.ndarray:

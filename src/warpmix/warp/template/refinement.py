@@ -125,12 +125,10 @@ def average_round(stack: Stack, estimate: Estimate, matches: Matches, settings: 
         gains = matches.gain / np.abs(matches.correlation)
         usual = np.nanmean(stack.grey(stack.channels_first(estimate.mean[None])))
         alignment = alignment._replace(gain=gains, offset=matches.offset + (matches.gain - gains) * usual)
-    # The first round fixes the frame. Poses then leave the flows, to first order, and the second round must
-    # be free to mend that. Later rounds hold the mean velocity where it is.
-    rounds_done = len(estimate.criterion)
-    moves_poses = _moves_poses(estimate, settings)
-    if matching.recentre and not (moves_poses and rounds_done == 1):
-        held = estimate.coefficients[~outlier].mean(0) if moves_poses and rounds_done else 0
+    if matching.recentre:
+        # The first round fixes the frame. What the poses then take from the flows need not average to zero.
+        is_split = len(estimate.criterion) and _moves_poses(estimate, settings)
+        held = estimate.coefficients[~outlier].mean(0) if is_split else 0
         alignment = alignment._replace(coefficients=alignment.recentred().coefficients + held)
     gain, offset = alignment.usual_intensities()
     alignment = alignment.in_usual_intensities()
