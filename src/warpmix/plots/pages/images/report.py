@@ -64,7 +64,7 @@ def write_image_report(
         "images/report.html",
         images=images,
         n_groups=images.result.sizes["group"],
-        viewer=volumes_content(images) if images.is_volume else None,
+        viewer=volumes_content(images, truth) if images.is_volume else None,
         **means.content(),
     )
 

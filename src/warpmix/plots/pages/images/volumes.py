@@ -4,11 +4,12 @@ import math
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from warpmix.plots.pages.images.alignment import spread_by_fit
 from warpmix.plots.pages.images.image_set import ImageSet
 from warpmix.plots.pixels import data_uri, grey_limits, to_rgba
-from warpmix.plots.views import Mapping, View
+from warpmix.plots.views import Mapping, View, shown_channel
 
 MOST_GROUPS = 6
 MOST_EXAMPLES = 3
@@ -18,8 +19,8 @@ EXAMPLE_VOXELS = 2**19
 LONGEST = 384
 
 
-def volumes_content(images: ImageSet) -> dict[str, Any]:
-    """What `templates/images/volumes.js` draws: templates, then naive means, then some aligned volumes."""
+def volumes_content(images: ImageSet, truth: xr.DataArray | None) -> dict[str, Any]:
+    """What `templates/images/volumes.js` draws: the means, any truth, then some aligned volumes."""
     labels = images.result["group"].values[:MOST_GROUPS].tolist()
     kinds = {"Atlas": "template"} if images.is_atlas else {"Template": "template", "Naive mean": "naive_mean"}
     view = _view_within(images, MEAN_VOXELS // (len(kinds) * len(labels)))
@@ -28,6 +29,8 @@ def volumes_content(images: ImageSet) -> dict[str, Any]:
         for kind, name in kinds.items()
         for group, label in enumerate(labels)
     ]
+    if truth is not None:
+        volumes.append(_packed("Truth", shown_channel(truth, images.result).values, view))
     n_means = len(volumes)
     small = _view_within(images, EXAMPLE_VOXELS)
     for index in spread_by_fit(images, MOST_EXAMPLES):
