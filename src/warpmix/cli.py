@@ -51,7 +51,7 @@ def dataset_of(options: argparse.Namespace) -> dict[str, Any]:
     dataset = {key: value for key, value in given.items() if key not in ("set", "output", "cores", "profile")}
     for setting in options.set:
         dataset = merged(dataset, setting)
-    source = dataset.get("images", dataset.get("cube"))
+    source = dataset["images" if "images" in dataset else "cube"]
     if isinstance(source, list) and len(source) == 1:
         source = dataset["cube"] = source[0]
     dataset = {"name": name_after(_namesake(source)), **dataset}
@@ -156,7 +156,7 @@ def _parser() -> argparse.ArgumentParser:
     run = command(
         "run",
         "Run the workflow on a config file, or on the examples.",
-        usage="warpmix run [--configfile FILE] [--profile slurm] [SNAKEMAKE OPTIONS]",
+        usage="warpmix run [CONFIG.yaml] [--profile slurm] [SNAKEMAKE OPTIONS]",
         epilog="Every option goes to Snakemake; `snakemake --help` lists them.",
     )
     for each in (parser, template, segment, run):

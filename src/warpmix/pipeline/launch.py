@@ -28,6 +28,8 @@ def run_snakemake(options: Sequence[str]) -> NoReturn:
     from snakemake.cli import main
 
     options = [word for option in options for word in _split_profile(option)]
+    if options and options[0].endswith((".yaml", ".yml")):
+        options = [*options[1:], "--configfile", options[0]]
     is_placed = any(option.split("=")[0] in ("--profile", "--executor", "-e") for option in options)
     options = [
         find_profile(option) if before == "--profile" else option

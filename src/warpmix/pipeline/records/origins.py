@@ -27,7 +27,7 @@ class Origin:
     @classmethod
     def of(cls, sources: Sequence[str], folder: Path) -> Self:
         places = []
-        sizes = {}
+        sizes: dict[str, int] = {}
         for source in sources:
             files = source_files(source)
             # A folder, a pattern or an example is known by its name, and a file also by its companions'.
