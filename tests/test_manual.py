@@ -58,7 +58,7 @@ def test_commands_make_valid_configs():
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        prose = re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8"))
+        prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"))
         for file, heading in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", prose):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)
