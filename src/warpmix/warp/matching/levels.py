@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from warpmix.settings.images import Matching
-from warpmix.warp.deformation.basis import PIXELS_PER_MODE, Basis, halvings
+from warpmix.warp.deformation.basis import MEMBRANE, PIXELS_PER_MODE, Basis, halvings
 from warpmix.warp.deformation.grids import Lattice, Shape, flat, grid_of, single
 from warpmix.warp.matching.criterion import Penalty
 from warpmix.warp.matching.local import Blur, whitened
@@ -138,10 +138,15 @@ class Level:
             light=Light.of(self.shape, np.minimum(proportions * waves, most)),
         )
 
+    def _penalty(self, matching: Matching, membrane: float) -> tuple[np.ndarray, np.ndarray]:
+        """Γ, to the power at which a Matérn field is as smooth in 3-D as it is in 2-D."""
+        diagonal, coupling = self.basis.penalty(matching.penalty, membrane)
+        return diagonal ** ((self.basis.ndim + 2) / 4), coupling
+
     def _plan_squares(self, matching: Matching) -> _Plan:
         """Fine levels cost the most and start near the answer, so they take few steps."""
         return _Plan(
-            penalty=self.basis.penalty(matching.penalty),
+            penalty=self._penalty(matching, MEMBRANE),
             prior=PRIOR + PRIOR_PER_HALVING * self.depth,
             effort=min(1 if self.depth else 0.4, CHEAP_SIDE / self.side) if matching.pyramid else 1,
             tolerance=matching.tolerance,
@@ -151,8 +156,7 @@ class Level:
         """The stiffness from the data holds back stretching most, since broad shades mislead most."""
         ndim = self.basis.ndim
         stiffness = self.tuning.stiffness
-        diagonal, coupling = self.basis.penalty(matching.penalty, LOCAL_MEMBRANE[ndim] * stiffness)
-        diagonal = diagonal ** ((ndim + 2) / 4)  # A Matérn field of one smoothness has this power in any d.
+        diagonal, coupling = self._penalty(matching, LOCAL_MEMBRANE[ndim] * stiffness)
         # Only the shape is held back more: a few affine coefficients cannot match falsely.
         diagonal[~self.basis.is_affine.ravel()] *= self.tuning.restraint
         resolved = self._resolved(matching, self.depth)

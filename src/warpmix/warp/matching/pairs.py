@@ -21,6 +21,8 @@ SMALL_PIXELS = 2**14
 """Smaller pairs take less time to match than to search, so they are first tried as they lie."""
 POOR_MATCH = 0.15
 """A match that leaves more than this share of the variance may have begun at a wrong pose."""
+FAILED_MATCH = 0.5
+"""Short of this, a small pair at the right pose keeps its squared differences, and so overlays closely."""
 PAIR_EFFORT = 2
 """Local correlation converges slowly, and a pair has no further rounds, as a template has."""
 POLISHES = 2
@@ -65,7 +67,11 @@ def match_pair(
         found = match_posed(fixed, Posed(moving, lying), spacings.fixed, matching, limits, UNTUNED)
         if found.level.side <= TINY_SIDE or found.matches.unexplained[0] <= POOR_MATCH:
             return found
-    posed = with_pose(fixed, moving, spacings, matching, limits)
+        posed = with_pose(fixed, moving, spacings, matching, limits)
+        if found.matches.unexplained[0] <= FAILED_MATCH and np.allclose(posed.pose, lying):
+            return found
+    else:
+        posed = with_pose(fixed, moving, spacings, matching, limits)
     tuning = choose([(Posed(fixed, np.eye(fixed.ndim)), posed)], fixed.shape[1:], spacings.fixed, matching)
     return match_posed(fixed, posed, spacings.fixed, matching, limits, tuning)
 
