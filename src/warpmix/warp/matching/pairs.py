@@ -12,7 +12,7 @@ from warpmix.warp.deformation.rigid_part import split_off_poses
 from warpmix.warp.matching.choice import TELLING_SIDES, TINY_SIDE, Posed, choose, restrained
 from warpmix.warp.matching.coarse_to_fine import ONE_PAIR, descend, pyramid
 from warpmix.warp.matching.levels import UNTUNED, Level, Matches, Tuning, levels_for
-from warpmix.warp.matching.posing import freedom_of, posed_pyramid, within
+from warpmix.warp.matching.posing import are_slight, freedom_of, posed_pyramid, within
 from warpmix.warp.pose.pairs import find_pose
 from warpmix.warp.pose.similarity import index_to_space
 from warpmix.warp.stack import Stack
@@ -62,18 +62,25 @@ def match_pair(
     fixed: np.ndarray, moving: np.ndarray, spacings: Spacings, matching: Matching, limits: PoseLimits
 ) -> PairMatch:
     """Match two standard images (1, [z,] y, x): find the pose, choose the metric, then follow the pyramid."""
+    lying = Posed(moving, _as_they_lie(fixed, moving, spacings))
+    plain = None
     if fixed.size < SMALL_PIXELS and matching.metric != "local":
-        lying = _as_they_lie(fixed, moving, spacings)
-        found = match_posed(fixed, Posed(moving, lying), spacings.fixed, matching, limits, UNTUNED)
-        if found.level.side <= TINY_SIDE or found.matches.unexplained[0] <= POOR_MATCH:
-            return found
-        posed = with_pose(fixed, moving, spacings, matching, limits)
-        if found.matches.unexplained[0] <= FAILED_MATCH and np.allclose(posed.pose, lying):
-            return found
-    else:
-        posed = with_pose(fixed, moving, spacings, matching, limits)
-    tuning = choose([(Posed(fixed, np.eye(fixed.ndim)), posed)], fixed.shape[1:], spacings.fixed, matching)
-    return match_posed(fixed, posed, spacings.fixed, matching, limits, tuning)
+        plain = match_posed(fixed, lying, spacings.fixed, matching, limits, UNTUNED)
+        if plain.level.side <= TINY_SIDE or plain.matches.unexplained[0] <= POOR_MATCH:
+            return plain
+    posed = with_pose(fixed, moving, spacings, matching, limits)
+    is_as_given = np.allclose(posed.pose, lying.pose)
+    if plain and is_as_given and plain.matches.unexplained[0] <= FAILED_MATCH:
+        return plain
+
+    def tuning_for(image: Posed) -> Tuning:
+        return choose([(Posed(fixed, np.eye(fixed.ndim)), image)], fixed.shape[1:], spacings.fixed, matching)
+
+    # If a flow alone makes one image of the other, a slight pose would only cost a second interpolation.
+    is_slight = not is_as_given and are_slight(np.linalg.solve(lying.pose, posed.pose)[None], fixed.shape[1:])
+    if is_slight and matching.transform == "deformable" and tuning_for(lying) == UNTUNED:
+        return match_posed(fixed, lying, spacings.fixed, matching, limits, UNTUNED)
+    return match_posed(fixed, posed, spacings.fixed, matching, limits, tuning_for(posed))
 
 
 def with_pose(

@@ -14,6 +14,16 @@ from warpmix.warp.pose.similarity import homogeneous
 
 NEARLY = 0.25
 """An image is halved before it is sampled at 2^(1 - NEARLY) = 1.7 pixels or more to a step."""
+SLIGHT_TURN = 0.3
+SLIGHT_SHIFT = 0.06
+"""In radians and image sides: well within what the pyramid finds."""
+
+
+def are_slight(poses: np.ndarray, shape: tuple[int, ...]) -> bool:
+    """Whether all `poses` (n, d + 1, d + 1), on a grid of `shape`, are so near the identity."""
+    moves = (poses - np.eye(len(shape) + 1))[:, :-1]
+    shifts = moves @ np.append(np.divide(shape, 2), 1) / shape
+    return bool(np.abs(moves[..., :-1]).max() < SLIGHT_TURN and np.abs(shifts).max() < SLIGHT_SHIFT)
 
 
 def posed_pyramid(images: np.ndarray, poses: np.ndarray, levels: list[Level]) -> list[np.ndarray]:

@@ -11,8 +11,8 @@ from warpmix.settings.images import ImageSettings, Matching
 from warpmix.settings.pose import PoseLimits
 from warpmix.warp.matching.choice import PROBES, Posed, choose
 from warpmix.warp.matching.coarse_to_fine import joined
-from warpmix.warp.matching.levels import Level, Matches, Tuning, levels_for
-from warpmix.warp.matching.posing import posed_pyramid, within
+from warpmix.warp.matching.levels import UNTUNED, Level, Matches, Tuning, levels_for
+from warpmix.warp.matching.posing import are_slight, posed_pyramid, within
 from warpmix.warp.pose.sets import find_poses
 from warpmix.warp.stack import Stack
 from warpmix.warp.template.averaging import Alignment, Rules, average
@@ -26,9 +26,6 @@ PROGRESS = 0.05
 """A level ends when a round lowers the criterion by less than this fraction."""
 SMALL_PIXELS = 48**2
 """Up to this size the direct mean reaches the finest level."""
-SLIGHT_TURN = 0.3
-SLIGHT_SHIFT = 0.06
-"""In radians and image sides: well within what the pyramid finds."""
 KINDS_SIDE = 64
 """Kinds of thing are told apart at no more pixels a side than this."""
 MOST_PIXELS = 2**18
@@ -62,14 +59,16 @@ def count_fine_levels(levels: list[Level]) -> int:
 
 def direct_mean(stack: Stack, matching: Matching, limits: PoseLimits) -> Estimate:
     """Minimise M_n from coarse to fine. The penalty is weighted as in (5.1), so λ₁ means the same in both."""
-    poses = Alignment.identity(len(stack), len(stack.shape)).poses
+    poses = lying = Alignment.identity(len(stack), len(stack.shape)).poses
     if limits.search:
         images = (image for rows in stack.blocks for image in stack.read(rows).images)
         poses = find_poses(images, within(limits, matching), stack.spacing)
-    tuning = _choose(stack, poses, matching)
-    if tuning.metric == "squares" and _are_slight(poses, stack.shape):
+    if limits.search and are_slight(poses, stack.shape) and _choose(stack, lying, matching) == UNTUNED:
         # Flows find these too, and their mean is then that of the whole deformations, as in (2.5).
-        poses = Alignment.identity(len(stack), len(stack.shape)).poses
+        poses = lying
+        tuning = UNTUNED
+    else:
+        tuning = _choose(stack, poses, matching)
     levels = levels_for(stack.shape, matching, stack.spacing, tuning)
     coarse = levels[count_fine_levels(levels) :]
     reduced = _reduce(stack, poses, coarse)
@@ -87,12 +86,6 @@ def direct_mean(stack: Stack, matching: Matching, limits: PoseLimits) -> Estimat
     mean = stack.tidy(average(stack.raw, stack.lanes, alignment, basis, rules).image)
     alignment = alignment._replace(coefficients=-alignment.coefficients)
     return Estimate.of(stack.as_given(mean), levels[0], alignment, kind, matches.unexplained, criterion)
-
-
-def _are_slight(poses: np.ndarray, shape: tuple[int, ...]) -> bool:
-    moves = (poses - np.eye(len(shape) + 1))[:, :-1]
-    shifts = moves @ np.append(np.divide(shape, 2), 1) / shape
-    return bool(np.abs(moves[..., :-1]).max() < SLIGHT_TURN and np.abs(shifts).max() < SLIGHT_SHIFT)
 
 
 def _choose(stack: Stack, poses: np.ndarray, matching: Matching) -> Tuning:
