@@ -24,6 +24,8 @@ from warpmix.pipeline.preparation import preparations
 from warpmix.pipeline.submit import WORKER
 
 _OWNER = "WARPMIX_WORKER_OF"
+_SPARED = ("dask", "pint")
+"""Libraries that only some readers use, but that xarray loads for its first array if it finds them."""
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",  # BLAS is held to one thread anyway, and a fork wants no others.
     # glibc would hand each freed array back to the system, and threads would queue to fault it in again.
@@ -71,7 +73,7 @@ def _serve(listener: socket.socket, kinds: Sequence[str]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # Nobody waits for the jobs: they answer on their sockets.
     gc.disable()  # Importing makes many objects and no garbage.
-    sys.modules["dask"] = None  # type: ignore[assignment]  # If installed, xarray would load it for nothing.
+    sys.modules.update(dict.fromkeys(_SPARED))  # type: ignore[arg-type]  # None makes an import fail.
     pending = list(preparations(kinds))
     while True:
         ready = select.select([sys.stdin, listener], [], [], 0 if pending else None)[0]
@@ -102,7 +104,8 @@ def _fork(connection: socket.socket) -> None:
             threading.Thread(target=_end_with, args=(connection,), daemon=True).start()
             os.environ["OMP_NUM_THREADS"] = threads.decode()
             os.chdir(order["directory"])
-            del sys.modules["dask"]  # Some readers use it.
+            for library in _SPARED:
+                del sys.modules[library]
             gc.enable()
             connection.sendall(f"{run_job(order)}\n".encode(errors="replace"))
         finally:
