@@ -48,10 +48,27 @@ LAYERS = {
 
 
 def varnish(scans: int, seed: int = 0) -> xr.Dataset:
-    """The `cube` at the noise of so many scans, and its true `labels`. The seed alone fixes the sample.
+    """Simulate an infrared map of a varnished wood's cross-section.
 
     Each pixel mixes the substances of its layer by Beer and Lambert's law. Their amounts, the section's
     thickness and a sloping baseline vary from pixel to pixel, and the noise falls as 1 / sqrt(scans).
+
+    Parameters
+    ----------
+    scans
+        How many scans each spectrum averages.
+    seed
+        Fixes the sample, whatever the number of scans.
+
+    Returns
+    -------
+    xarray.Dataset
+        The `cube` (y, x, band), and its true `labels`.
+
+    Examples
+    --------
+    >>> varnish(8)["cube"].shape
+    (56, 72, 1024)
     """
     rng = np.random.default_rng(seed)
     labels = _layers(rng)
