@@ -9,6 +9,7 @@ import xarray as xr
 
 from warpmix.mixture.classes.clusters import Clusters, ramps, summarise
 from warpmix.mixture.classes.hierarchy import Hierarchy, main_classes, nest, settled_classes
+from warpmix.mixture.classes.merging import merge_tree
 from warpmix.mixture.classes.mixture import Mixture, coarser, decode, fit_mixture
 from warpmix.mixture.model.kmeans import kmeans, lloyd, means_of, nearest, renumbered
 from warpmix.mixture.smoothing import denoise, neighbours_mean, nugget_share
@@ -78,13 +79,22 @@ def divide(reduced: xr.Dataset, most: int) -> tuple[Division, Hierarchy]:
     if nugget_share(features, valid) > 1 / 2:  # Otherwise the smoothing was too slight to do harm.
         division = _redrawn(division, most)
     groups = main_classes(division.clusters, most)
-    # Lloyd's algorithm goes on pixel by pixel, so that no border depends on how the clusters fell.
+    while True:
+        division, groups = _moved(division, groups)
+        tree = merge_tree(division.clusters.pooled(groups))
+        if tree.worth[-1] >= 1:
+            return division, nest(division.clusters, groups, most)
+        groups = renumbered(tree.groups[-2])[groups]  # A small class has grown into a slice of a large one.
+
+
+def _moved(division: Division, groups: np.ndarray) -> tuple[Division, np.ndarray]:
+    """Lloyd's algorithm pixel by pixel, so that no border depends on how the clusters fell."""
     shifts = (division.clusters.positions - division.centres).astype(np.float32)
     classes = lloyd(division.points + shifts[division.labels], groups[division.labels])
     if classes.max() < groups.max():  # It emptied a class.
-        classes = groups[division.labels]
+        return division, groups
     division = division.within(classes, groups)
-    return division, nest(division.clusters, coarser(division.labels, classes), most)
+    return division, coarser(division.labels, classes)
 
 
 def _redrawn(division: Division, most: int) -> Division:
