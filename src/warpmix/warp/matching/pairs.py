@@ -19,7 +19,7 @@ from warpmix.warp.stack import Stack
 
 SMALL_PIXELS = 2**14
 """Smaller pairs take less time to match than to search, so they are first tried as they lie."""
-POOR_MATCH = 0.15
+POOR_MATCH = 0.25
 """A match that leaves more than this share of the variance may have begun at a wrong pose."""
 FAILED_MATCH = 0.5
 """Short of this, a small pair at the right pose keeps its squared differences, and so overlays closely."""
