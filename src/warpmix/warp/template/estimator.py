@@ -38,7 +38,7 @@ class TemplateEstimator(TransformerMixin, BaseEstimator, auto_wrap_output_keys=N
     Attributes
     ----------
     template_
-        images[i](p + displacements_[i](p)) ≈ gains_[i] · template_(p) + offsets_[i].
+        For each image, image(p + displacement(p)) ≈ gain · template(p) + offset.
     displacements_
         (image, d, [z,] y, x), in pixels, pose included; each is computed when it is asked for.
     warps_
