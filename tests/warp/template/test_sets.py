@@ -10,6 +10,7 @@ from warpmix import InputError, TemplateEstimator, Warps
 from warpmix.settings.images import ImageSettings
 from warpmix.warp.deformation.basis import Basis
 from warpmix.warp.deformation.warps import Warp
+from warpmix.warp.matching.choice import Residual
 from warpmix.warp.template.atlas import match_to_template
 from warpmix.warp.template.direct_mean import compute_direct_mean
 from warpmix.warp.template.refinement import estimate_template
@@ -25,6 +26,20 @@ def test_the_metric_and_the_stiffness_follow_the_data(known):
     assert known.rms(unlike.displacements_) < 1.5
     noisy = TemplateEstimator().fit(known.group(noise=60)[0]).result_
     assert noisy["metric"] == "squares" and noisy["stiffness"] == 1
+
+
+def test_errors_of_interpolation_and_of_noise_add_up():
+    assert not Residual(structure=0.004, persistence=0.12).exceeds_errors
+    assert Residual(structure=0.004, persistence=0.9).exceeds_errors
+    assert Residual(structure=0.04, persistence=0.12).exceeds_errors
+
+
+def test_poses_do_not_change_the_template_of_images_that_lie_alike(known):
+    images = known.group(noise=20)[0]
+    posed = TemplateEstimator().fit(images)
+    lying = TemplateEstimator(pose={"search": False}).fit(images)
+    np.testing.assert_array_equal(posed.template_, lying.template_)
+    assert not np.allclose(posed.result_["pose"], lying.result_["pose"])
 
 
 def test_negatives_join_the_template(known):

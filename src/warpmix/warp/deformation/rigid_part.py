@@ -70,20 +70,37 @@ def _half_bracket(basis: Basis, logarithm: np.ndarray, coefficients: np.ndarray)
     steps = grid.lattice.spacing[:, None]
     unit = single(basis.unit)[:, None]
     rest = unit * transform(flat(coefficients), grid.to_nodes)
-    rigid = posed(logarithm, flat(np.indices(basis.nodes)) * steps - HALF)
+    rigid = posed(logarithm, _node_positions(basis)) / steps
     bracket = logarithm[:-1, :-1] @ rest
-    for axis in range(basis.ndim):
-        bracket -= flat(np.gradient(rest.reshape(-1, *basis.nodes), axis=1 + axis)) * (
-            rigid[axis] / steps[axis]
-        )
+    for axis, slopes in enumerate(_differences(basis)):
+        bracket -= transform(flat(coefficients), slopes) * (unit * rigid[axis])
     return transform(bracket / (2 * unit), _least_squares(basis)).reshape(coefficients.shape)
+
+
+@lru_cache(maxsize=8)
+def _node_positions(basis: Basis) -> np.ndarray:
+    """As indices of pixels: (d, node)."""
+    return flat(np.indices(basis.nodes)) * grid_of(basis).lattice.spacing[:, None] - HALF
+
+
+def _at_nodes(basis: Basis) -> list[np.ndarray]:
+    return [basis.functions(axis, np.linspace(0, 1, count)) for axis, count in enumerate(basis.nodes)]
+
+
+@lru_cache(maxsize=8)
+def _differences(basis: Basis) -> list[Tables]:
+    """For each axis, from coefficients to their field's change from node to node."""
+    functions = list(enumerate(_at_nodes(basis)))
+    return [
+        tables(np.gradient(table, axis=0) if other == axis else table for other, table in functions)
+        for axis in range(basis.ndim)
+    ]
 
 
 @lru_cache(maxsize=8)
 def _least_squares(basis: Basis) -> Tables:
     """From a field on the nodes to its coefficients."""
-    functions = (basis.functions(axis, np.linspace(0, 1, count)) for axis, count in enumerate(basis.nodes))
-    return tables(map(np.linalg.pinv, functions))
+    return tables(map(np.linalg.pinv, _at_nodes(basis)))
 
 
 def _generators(ndim: int, freedom: Freedom) -> np.ndarray:

@@ -24,9 +24,10 @@ TELLING_SIDES = (45, 128)
 """The levels that are judged. Coarser ones hold too little for a warp to miss; finer ones add only cost."""
 LAG = 2
 """Pixels this far apart share none of the white noise of an image that was halved."""
-LEAST_STRUCTURE = 0.003
-LEAST_PERSISTENCE = 0.1
-"""Below either, what is left is interpolation error or white noise: the images are warps of each other."""
+INTERPOLATION_ERROR = 0.003
+"""The most structure that a match leaves between images that are warps of each other, with no noise."""
+ERROR_PER_VARIANCE = 0.1
+"""Noise adds up to this share of its variance: it stiffens a match, which then misses edges slightly."""
 DOUBLING_STRUCTURE = 0.1
 """The stiffness is 1 + structure / this: the less two images share, the likelier a false match."""
 DOUBLING_BEND = 0.11
@@ -47,6 +48,12 @@ class Residual(NamedTuple):
     """Its covariance at `LAG`: the variance that is neither shared nor white noise."""
     persistence: float
     """Its correlation at `LAG`."""
+
+    @property
+    def exceeds_errors(self) -> bool:
+        """Whether the structure is more than the sum of what interpolation and noise leave in a match."""
+        variance = self.structure / (self.persistence or 1)
+        return self.structure > INTERPOLATION_ERROR + ERROR_PER_VARIANCE * variance
 
 
 def choose(
@@ -74,7 +81,7 @@ def choose(
             continue
         residuals = [_residual(level, *pair, match) for pair, match in zip(images, matches, strict=True)]
         left = Residual(*np.median(residuals, axis=0).clip(0, 1).tolist())
-        if left.structure > LEAST_STRUCTURE and left.persistence > LEAST_PERSISTENCE:
+        if left.exceeds_errors:
             return tune(left)
     return tune(left) if is_forced else UNTUNED
 

@@ -66,11 +66,12 @@ def _without_clutter(weights: np.ndarray) -> np.ndarray:
     labels, count = ndimage.label(spread > 0.02)  # Gaps of up to about three pixels are bridged.
     if count == 1:
         return labels > 0
-    areas = np.zeros(count + 1)
-    for label, box in enumerate(ndimage.find_objects(labels), start=1):
-        points = np.array(np.nonzero((labels[box] == label) & (weights[box] > 0)))
-        covariance = np.cov(points, bias=True) if points.size else np.zeros((1, 1))
-        areas[label] = abs(np.linalg.det(covariance)) ** (1 / weights.ndim)
+    points = np.array(np.nonzero((labels > 0) & (weights > 0)))
+    is_member = labels[tuple(points)] == np.arange(count + 1)[:, None]
+    shares = is_member / np.maximum(is_member.sum(1, keepdims=True), 1)
+    means = shares @ points.T
+    squares = (shares @ (points[:, None] * points).reshape(weights.ndim**2, -1).T).reshape(*means.shape, -1)
+    areas = np.abs(np.linalg.det(squares - means[:, None] * means[..., None])) ** (1 / weights.ndim)
     return (areas >= MINOR * areas.max())[labels]
 
 

@@ -11,7 +11,9 @@ import xarray as xr
 from warpmix.parallel import map_threads, serial_blas
 from warpmix.settings.images import ImageSettings, Matching, Template
 from warpmix.settings.pose import PoseLimits
+from warpmix.warp.deformation.basis import PIXELS_PER_MODE
 from warpmix.warp.deformation.grids import single
+from warpmix.warp.deformation.interpolation import is_identity
 from warpmix.warp.deformation.rigid_part import split_off_poses
 from warpmix.warp.matching.coarse_to_fine import descend, joined, pyramid
 from warpmix.warp.matching.levels import Matches, levels_for
@@ -65,7 +67,7 @@ def refine(stack: Stack, direct: Estimate, settings: ImageSettings) -> Estimate:
     """The rounds of `settings.template`."""
     estimate = starting_point(stack, direct, settings.template)
     for _ in range(settings.template.rounds):
-        matches = match_round(stack, stack.blocks, estimate, settings.matching)
+        matches = match_round(stack, stack.blocks, estimate, round_matching(estimate, settings))
         estimate = average_round(stack, estimate, matches, settings)
     return estimate
 
@@ -83,6 +85,16 @@ def starting_point(stack: Stack, direct: Estimate, template: Template) -> Estima
         return start
     denoised = denoise(stack.channels_first(start.mean[None])[0], None, template.denoising)
     return start._replace(mean=stack.as_given(denoised))
+
+
+def round_matching(estimate: Estimate, settings: ImageSettings) -> Matching:
+    """For the round after `estimate`. A preliminary first one keeps the direct mean's modes."""
+    matching = settings.matching
+    if len(estimate.criterion) or not _is_preliminary(estimate, settings):
+        return matching
+    levels = levels_for(estimate.basis.shape, matching, estimate.basis.spacing, estimate.tuning)
+    modes = round(levels[count_fine_levels(levels)].side / PIXELS_PER_MODE[estimate.basis.ndim])
+    return matching.model_copy(update={"detail": min(modes, matching.detail)})
 
 
 def match_round(
@@ -107,6 +119,7 @@ def match_round(
         found = descend(levels, targets, sources, pairs, estimate.coefficients[rows])
         gain = found.gain * images.scale / mean.scale
         return found._replace(
+            coefficients=estimate.basis.resized(found.coefficients),
             gain=gain,
             offset=images.shift + images.scale * found.offset - gain * mean.shift,
             variance=found.variance * images.scale**2 * NOISE_PER_HALVING ** sum(levels[0].halvings),
@@ -127,14 +140,15 @@ def average_round(stack: Stack, estimate: Estimate, matches: Matches, settings: 
         alignment = alignment._replace(gain=gains, offset=matches.offset + (matches.gain - gains) * usual)
     if matching.recentre:
         # The first round fixes the frame. What the poses then take from the flows need not average to zero.
-        is_split = len(estimate.criterion) and _moves_poses(estimate, settings)
+        is_split = len(estimate.criterion) and _moves_poses(estimate, settings) and not _is_unposed(estimate)
         held = estimate.coefficients[~outlier].mean(0) if is_split else 0
         alignment = alignment._replace(coefficients=alignment.recentred().coefficients + held)
     gain, offset = alignment.usual_intensities()
     alignment = alignment.in_usual_intensities()
     expected = single(gain * stack.grey(stack.channels_first(estimate.mean[None]))[0] + offset)
     steep = slopes_squared(expected)
-    refined = with_refined_poses(alignment, estimate, steep, settings)
+    waits = _is_preliminary(estimate, settings)
+    refined = alignment if waits else with_refined_poses(alignment, estimate, steep, settings)
     if matching.transform != "deformable":
         alignment = refined
 
@@ -161,6 +175,17 @@ def with_refined_poses(
     freedom = freedom_of(settings.pose, settings.matching)
     split = split_off_poses(estimate.basis, -alignment.coefficients, steep, freedom)
     return alignment._replace(poses=alignment.poses @ split.poses, coefficients=-split.rest * is_deformable)
+
+
+def _is_unposed(estimate: Estimate) -> bool:
+    """Whether flows match the images' own pixels by squares. A pose would blur them and their white noise."""
+    is_plain = estimate.basis.kind == "beam" and estimate.tuning.metric == "squares"
+    return is_plain and all(map(is_identity, estimate.poses))
+
+
+def _is_preliminary(estimate: Estimate, settings: ImageSettings) -> bool:
+    """Whether the round after `estimate` is on unposed images, and another will follow."""
+    return _is_unposed(estimate) and len(estimate.criterion) + 1 < settings.template.rounds
 
 
 def _moves_poses(estimate: Estimate, settings: ImageSettings) -> bool:

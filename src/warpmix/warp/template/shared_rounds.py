@@ -9,7 +9,13 @@ from warpmix.parallel import serial_blas
 from warpmix.settings.images import ImageSettings
 from warpmix.warp.matching.levels import Matches
 from warpmix.warp.stack import Stack
-from warpmix.warp.template.refinement import average_round, finished, match_round, starting_point
+from warpmix.warp.template.refinement import (
+    average_round,
+    finished,
+    match_round,
+    round_matching,
+    starting_point,
+)
 from warpmix.warp.template.result import Estimate, coefficient_dims
 
 
@@ -22,7 +28,8 @@ def match_share(
     blocks = stack.blocks[(share - 1) * len(stack.blocks) // n_shares : share * len(stack.blocks) // n_shares]
     if not blocks:
         return xr.Dataset()
-    matches = match_round(stack, blocks, _estimate_of(last, stack, settings), settings.matching)
+    estimate = _estimate_of(last, stack, settings)
+    matches = match_round(stack, blocks, estimate, round_matching(estimate, settings))
     dims = ("image", *coefficient_dims(len(stack.shape)))
     variables = {key: (dims[: values.ndim], values) for key, values in matches._asdict().items()}
     return xr.Dataset(variables, {"image": last["image"].values[blocks[0].start : blocks[-1].stop]})
