@@ -26,7 +26,7 @@ PLACES = {
     "no code": (ALBERS, NORTH_UP, 600),
     "feet": ("EPSG:2263", NORTH_UP, 600 * 0.3048006**2),
     "km": (f"{ALBERS} +units=km", Affine(3, 0, 500, 0, -2, 1000), 6e6),
-    "turned": ("EPSG:32733", Affine.translation(5e5, 4e6) * Affine.rotation(30) * Affine.scale(20, -20), 400),
+    "turned": ("EPSG:32733", Affine.translation(5e5, 4e6) @ Affine.rotation(30) @ Affine.scale(20, -20), 400),
     "sheared": ("EPSG:32611", Affine(30, 8, 500000, 0, -20, 4100000), 600),
     "south up": ("EPSG:32611", Affine(30, 0, 500000, 0, 20, 4100000), 600),
     "degrees": ("EPSG:4326", Affine(0.1, 0, -44, 0, -0.1, -22), 0.01),

@@ -96,7 +96,8 @@ def test_the_pins_and_the_conda_environment_cover_the_dependencies():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     pins = {name_of(line): line for line in (ROOT / "envs/requirements.txt").read_text().splitlines()}
     extras = project["optional-dependencies"]
-    needed = {name_of(line) for line in project["dependencies"] + extras["examples"] + extras["vendors"]}
+    for_users = [line for extra in extras.keys() - {"dev", "bench"} for line in extras[extra]]
+    needed = set(map(name_of, project["dependencies"] + for_users))
     assert needed | set(map(name_of, extras["dev"])) <= pins.keys()
     conda = yaml.safe_load((ROOT / "envs/conda.yaml").read_text())["dependencies"][-1]["pip"]
     assert conda == sorted(pins[name] for name in needed if not name.startswith("snakemake-"))

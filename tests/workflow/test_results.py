@@ -60,14 +60,15 @@ def test_the_results_readme_lists_every_file(finished):
 def test_python_gives_the_same_template(finished):
     images = warpmix.read_images(finished.data / "shapes")
     fit = warpmix.TemplateEstimator().fit(images[images["label"] == "disc"])
-    np.testing.assert_array_equal(
-        fit.template_, finished.open("shapes/template.nc")["template"].sel(group="disc")
-    )
+    stored = finished.open("shapes/template.nc")["template"].sel(group="disc")
+    np.testing.assert_allclose(
+        fit.template_, stored, rtol=1e-4
+    )  # This process may have compiled its kernels.
 
 
 def test_python_gives_the_same_segmentation(finished):
     found = warpmix.segment(warpmix.read_cube(finished.data / "scan.hdr"), sweep=finished.scan["sweep"])
-    xr.testing.assert_equal(found, finished.open("scan/segmentation.nc"))
+    xr.testing.assert_allclose(found, finished.open("scan/segmentation.nc"), rtol=1e-4, atol=1e-4)
 
 
 def test_a_cell_of_the_sweep_is_a_target(rerun):

@@ -136,7 +136,10 @@ class Plan:
         pending = set(steps)
         while pending:
             needed |= pending
-            pending = {source for step in pending for source in self._sources(step)} - needed
+            try:
+                pending = {source for step in pending for source in self._sources(step)} - needed
+            except IncompleteCheckpointException:  # Snakemake asks again before the job starts.
+                return {}
         names = {job for home, job in map(self.place, needed) if home.folder == ledger.folder}
 
         def is_kept(job: str, record: Record) -> bool:
