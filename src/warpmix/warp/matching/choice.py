@@ -56,6 +56,12 @@ class Residual(NamedTuple):
         return self.structure > INTERPOLATION_ERROR + ERROR_PER_VARIANCE * variance
 
 
+def is_open(shape: Shape, spacing: tuple[float, ...], matching: Matching) -> bool:
+    """Whether the data choose the metric. A given λ₁, and intensities taken as equal, belong to squares."""
+    is_free = matching.metric == "auto" and matching.lambda1 is None and matching.fit_intensity
+    return is_free and levels_for(shape, matching, spacing)[0].side > TINY_SIDE
+
+
 def choose(
     pairs: Iterable[tuple[Posed, Posed]], shape: Shape, spacing: tuple[float, ...], matching: Matching
 ) -> Tuning:
@@ -65,9 +71,7 @@ def choose(
     Otherwise a warp that lowers them would bend shapes to match shades.
     """
     is_forced = matching.metric == "local"
-    # A λ₁ that is given, and intensities that are taken as equal, belong to the squares.
-    is_open = matching.metric == "auto" and matching.lambda1 is None and matching.fit_intensity
-    if not (is_forced or (is_open and levels_for(shape, matching, spacing)[0].side > TINY_SIDE)):
+    if not (is_forced or is_open(shape, spacing, matching)):
         return UNTUNED
     levels = levels_for(shape, Matching(**PROBE), spacing)  # type: ignore[arg-type]
     levels = [level for level in levels if level.side <= TELLING_SIDES[1]] or levels[-1:]

@@ -15,8 +15,8 @@ from warpmix.warp.pose.similarity import homogeneous
 NEARLY = 0.25
 """An image is halved before it is sampled at 2^(1 - NEARLY) = 1.7 pixels or more to a step."""
 SLIGHT_TURN = 0.3
-SLIGHT_SHIFT = 0.06
-"""In radians and image sides: well within what the pyramid finds."""
+SLIGHT_SHIFT = 0.1
+"""In radians and image sides: about a pixel at the coarsest level of the pyramid, which finds such moves."""
 
 
 def are_slight(poses: np.ndarray, shape: tuple[int, ...]) -> bool:

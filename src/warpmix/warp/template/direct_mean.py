@@ -9,7 +9,7 @@ import xarray as xr
 from warpmix.parallel import map_threads, serial_blas
 from warpmix.settings.images import ImageSettings, Matching
 from warpmix.settings.pose import PoseLimits
-from warpmix.warp.matching.choice import PROBES, Posed, choose
+from warpmix.warp.matching.choice import PROBES, Posed, choose, is_open
 from warpmix.warp.matching.coarse_to_fine import joined
 from warpmix.warp.matching.levels import UNTUNED, Level, Matches, Tuning, levels_for
 from warpmix.warp.matching.posing import are_slight, posed_pyramid, within
@@ -24,6 +24,8 @@ ROUNDS_TIMES_SIDE = 200
 """Larger levels take fewer rounds, in proportion."""
 PROGRESS = 0.05
 """A level ends when a round lowers the criterion by less than this fraction."""
+SETTLED = 0.5
+"""The last level also ends when images that are warps of each other move by an RMS under this many pixels."""
 SMALL_PIXELS = 48**2
 """Up to this size the direct mean reaches the finest level."""
 KINDS_SIDE = 64
@@ -120,16 +122,25 @@ def _align(
 ) -> tuple[Alignment, Matches, list[float]]:
     """By turns, average and match. Also gives the last level's criteria."""
     alignment = Alignment.identity(len(stack), len(stack.shape))
+    are_warps = levels[0].tuning == UNTUNED and is_open(stack.shape, stack.spacing, matching)
     for images, level in reversed(list(zip(reduced, levels, strict=True))):
         criterion: list[float] = []
         rounds = min(MAX_ROUNDS, math.ceil(ROUNDS_TIMES_SIDE / level.side))
         for _ in range(MAX_ROUNDS if level is levels[-1] else rounds):
             matches = _match_onto_mean(images, stack, alignment, level)
+            moved = level.side * _distance(matches.coefficients, level.basis.resized(alignment.coefficients))
             alignment = _updated(alignment, matches, matching)
             criterion.append(matches.criterion.mean())
+            if are_warps and level is levels[0] and moved < SETTLED:
+                break
             if len(criterion) > 1 and criterion[-1] >= (1 - PROGRESS) * criterion[-2]:
                 break
     return alignment, matches, criterion
+
+
+def _distance(first: np.ndarray, second: np.ndarray) -> float:
+    """The RMS difference, in image sides, between two sets of velocities on an orthonormal basis."""
+    return math.sqrt(np.square(first - second).sum() / len(first))
 
 
 def _match_onto_mean(images: np.ndarray, stack: Stack, alignment: Alignment, level: Level) -> Matches:
