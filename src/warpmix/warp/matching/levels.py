@@ -1,9 +1,10 @@
 """The levels of the pyramid: at each, a basis, a metric and the optimiser's options."""
 
 import math
+from copy import copy
 from functools import lru_cache
 from operator import mul
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -169,6 +170,12 @@ class Level:
             effort=min(1, (CHEAP_PIXELS / math.prod(self.shape)) ** 0.25),
             tolerance=matching.tolerance * LOCAL_TOLERANCE,
         )
+
+    def with_at_most(self, steps: int) -> Self:
+        """The same problem, for an optimiser that stops after so many `steps`."""
+        level = copy(self)
+        level.options = self.options._replace(max_steps=min(steps, self.options.max_steps))
+        return level
 
     def match(self, fixed: np.ndarray, moving: np.ndarray, pairs: np.ndarray, starts: np.ndarray) -> Matches:
         """Improve `starts`, which may come from another level, on the caller's thread."""

@@ -26,6 +26,8 @@ PROGRESS = 0.05
 """A level ends when a round lowers the criterion by less than this fraction."""
 SETTLED = 0.5
 """The last level also ends when images that are warps of each other move by an RMS under this many pixels."""
+LAST_STEPS = 3
+"""The most steps that such images take at that level, if it is not the finest: later rounds go on from it."""
 SMALL_PIXELS = 48**2
 """Up to this size the direct mean reaches the finest level."""
 KINDS_SIDE = 64
@@ -123,6 +125,8 @@ def _align(
     """By turns, average and match. Also gives the last level's criteria."""
     alignment = Alignment.identity(len(stack), len(stack.shape))
     are_warps = levels[0].tuning == UNTUNED and is_open(stack.shape, stack.spacing, matching)
+    if are_warps and levels[0].depth:
+        levels = [levels[0].with_at_most(LAST_STEPS), *levels[1:]]
     for images, level in reversed(list(zip(reduced, levels, strict=True))):
         criterion: list[float] = []
         rounds = min(MAX_ROUNDS, math.ceil(ROUNDS_TIMES_SIDE / level.side))
