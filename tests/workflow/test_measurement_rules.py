@@ -31,9 +31,7 @@ def test_one_template_is_compared_measured_and_used_as_an_atlas(fresh):
     headline = json.loads((fresh.results / "shapes/summary.json").read_text())["headline"]
     assert "bar and disc differ" in headline
     assert (fresh.results / "shapes/figures/differences.pdf").exists()
-    assert pd.read_csv(fresh.results / "shapes/measurements.csv").loc[8, "region_3_area"] == pytest.approx(
-        16, abs=2
-    )
+    assert pd.read_csv(fresh.results / "shapes/measurements.csv").loc[8, "region_3_area"] == pytest.approx(16)
 
     xr.testing.assert_equal(fresh.open("new/template.nc")["template"], template["template"])
     assert "group" not in fresh.open("new/comparison.nc").dims

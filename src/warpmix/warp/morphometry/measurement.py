@@ -156,6 +156,11 @@ def _regions(
 
     each = map_threads(measure, range(len(warps)), doing="measuring")
     areas, are_cut, means = map(np.array, zip(*each, strict=True))
+    if len(drawings) == 1 and (source := drawings[0].on) is not None:
+        # The template's pixels round a small region; the image that was drawn on tells by how much.
+        pixels = np.bincount(np.searchsorted(numbers, drawings[0].values).ravel(), minlength=len(numbers))
+        drawn = pixels[1:] * frames[source].pixel_size.prod()
+        areas *= np.divide(drawn, areas[source], out=np.ones_like(drawn), where=areas[source] > 0)
     extent, power = ("area", "²") if len(dims) == 2 else ("volume", "³")
     by_region = ("image", "region")
     variables: dict[str, Any] = {
