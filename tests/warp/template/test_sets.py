@@ -5,12 +5,15 @@ import pytest
 import xarray as xr
 from PIL import Image
 from scipy import ndimage
+from skimage.data import shepp_logan_phantom
+from skimage.transform import resize
 
 from warpmix import InputError, TemplateEstimator, Warps
-from warpmix.settings.images import ImageSettings
+from warpmix.settings.images import ImageSettings, Simulation
 from warpmix.warp.deformation.basis import Basis
 from warpmix.warp.deformation.warps import Warp
 from warpmix.warp.matching.choice import Residual
+from warpmix.warp.simulation import simulate
 from warpmix.warp.template.atlas import match_to_template
 from warpmix.warp.template.direct_mean import compute_direct_mean
 from warpmix.warp.template.refinement import estimate_template
@@ -28,10 +31,19 @@ def test_the_metric_and_the_stiffness_follow_the_data(known):
     assert noisy["metric"] == "squares" and noisy["stiffness"] == 1
 
 
+@pytest.mark.parametrize("seed", [0, 1, 8])
+def test_large_warps_of_one_image_are_matched_as_they_lie(seed):
+    phantom = xr.DataArray(255 * resize(shepp_logan_phantom(), (128, 128))[None], dims=("image", "y", "x"))
+    images = simulate(phantom, Simulation(amplitude=0.08), seed)["images"]
+    start = compute_direct_mean(images, ImageSettings())
+    assert start["metric"] == "squares"
+    assert (start["pose"].values == np.eye(3)).all()
+
+
 def test_errors_of_interpolation_and_of_noise_add_up():
-    assert not Residual(structure=0.004, persistence=0.12).exceeds_errors
-    assert Residual(structure=0.004, persistence=0.9).exceeds_errors
-    assert Residual(structure=0.04, persistence=0.12).exceeds_errors
+    assert Residual(structure=0.004, persistence=0.12).excess < 1
+    assert Residual(structure=0.004, persistence=0.9).excess > 1
+    assert Residual(structure=0.04, persistence=0.12).excess > 1
 
 
 def test_poses_do_not_change_the_template_of_images_that_lie_alike(known):

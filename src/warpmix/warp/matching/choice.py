@@ -1,7 +1,7 @@
 """Choose the metric, the whitening and the stiffness from what a plain match leaves."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +18,10 @@ PROBES = 3
 """The fewest pairs whose median one stray image cannot decide."""
 PROBE = {"detail": 16, "stiffness": 1.0, "light": 7, "transform": "deformable", "pyramid": True}
 """The plain match is the same whatever a user sets, and quick."""
+PATIENT_PROBE = PROBE | {"stiffness": 0.3, "max_steps": 20, "tolerance": 0.002}
+"""A suppler match, left to converge. That removes a misplaced edge, but not a difference in look."""
+DOUBTFUL = 4
+"""Structure of up to this many times the errors may be a warp that the quick match left unfinished."""
 TINY_SIDE = 32
 """Images no larger hold too little to tell a pose, or to fill windows."""
 TELLING_SIDES = (45, 128)
@@ -50,10 +54,10 @@ class Residual(NamedTuple):
     """Its correlation at `LAG`."""
 
     @property
-    def exceeds_errors(self) -> bool:
-        """Whether the structure is more than the sum of what interpolation and noise leave in a match."""
+    def excess(self) -> float:
+        """The structure over the sum of what interpolation and noise leave in a match."""
         variance = self.structure / (self.persistence or 1)
-        return self.structure > INTERPOLATION_ERROR + ERROR_PER_VARIANCE * variance
+        return self.structure / (INTERPOLATION_ERROR + ERROR_PER_VARIANCE * variance)
 
 
 def is_open(shape: Shape, spacing: tuple[float, ...], matching: Matching) -> bool:
@@ -63,20 +67,45 @@ def is_open(shape: Shape, spacing: tuple[float, ...], matching: Matching) -> boo
 
 
 def choose(
-    pairs: Iterable[tuple[Posed, Posed]], shape: Shape, spacing: tuple[float, ...], matching: Matching
+    pairs: Iterable[tuple[Posed, Posed]],
+    shape: Shape,
+    spacing: tuple[float, ...],
+    matching: Matching,
+    patient: bool = False,
 ) -> Tuning:
     """For matches on a grid of `shape`, from a few `pairs`.
 
     If the images are warps of each other but for white noise, squared differences are the likelihood.
-    Otherwise a warp that lowers them would bend shapes to match shades.
+    Otherwise a warp that lowers them would bend shapes to match shades. A `patient` choice lets
+    a doubtful match converge. That suits a set, where a pair differs by two warps and all share the cost.
     """
     is_forced = matching.metric == "local"
     if not (is_forced or is_open(shape, spacing, matching)):
         return UNTUNED
-    levels = levels_for(shape, Matching(**PROBE), spacing)  # type: ignore[arg-type]
-    levels = [level for level in levels if level.side <= TELLING_SIDES[1]] or levels[-1:]
+    levels = _probe_levels(shape, spacing, PROBE)
     pyramids = [[posed_pyramid(image, pose[None], levels) for image, pose in pair] for pair in pairs]
-    starts = [no_warps(1, len(shape))] * len(pyramids)
+    left = _probe(pyramids, levels)
+    if is_forced:
+        return tune(left)
+    if left.excess <= 1 or (patient and left.excess < DOUBTFUL and _converges(pyramids, shape, spacing)):
+        return UNTUNED
+    return tune(left)
+
+
+def _converges(pyramids: list[list[list[np.ndarray]]], shape: Shape, spacing: tuple[float, ...]) -> bool:
+    """Whether more matching removes the structure. A local minimum seldom stops it in both directions."""
+    levels = _probe_levels(shape, spacing, PATIENT_PROBE)
+    return any(_probe([pair[::way] for pair in pyramids], levels).excess <= 1 for way in (1, -1))
+
+
+def _probe_levels(shape: Shape, spacing: tuple[float, ...], options: dict[str, Any]) -> list[Level]:
+    levels = levels_for(shape, Matching(**options), spacing)
+    return [level for level in levels if level.side <= TELLING_SIDES[1]] or levels[-1:]
+
+
+def _probe(pyramids: list[list[list[np.ndarray]]], levels: list[Level]) -> Residual:
+    """The pairs' median residual, at the first telling level where it exceeds the errors, or the finest."""
+    starts = [no_warps(1, levels[0].basis.ndim)] * len(pyramids)
     for number, level in reversed(list(enumerate(levels))):
         images = [(fixed[number], moving[number]) for fixed, moving in pyramids]
         matches = [level.match(*pair, ONE_PAIR, start) for pair, start in zip(images, starts, strict=True)]
@@ -85,9 +114,9 @@ def choose(
             continue
         residuals = [_residual(level, *pair, match) for pair, match in zip(images, matches, strict=True)]
         left = Residual(*np.median(residuals, axis=0).clip(0, 1).tolist())
-        if left.exceeds_errors:
-            return tune(left)
-    return tune(left) if is_forced else UNTUNED
+        if left.excess > 1:
+            break
+    return left
 
 
 def tune(left: Residual) -> Tuning:

@@ -19,11 +19,17 @@ SLIGHT_SHIFT = 0.1
 """In radians and image sides: about a pixel at the coarsest level of the pyramid, which finds such moves."""
 
 
-def are_slight(poses: np.ndarray, shape: tuple[int, ...]) -> bool:
-    """Whether all `poses` (n, d + 1, d + 1), on a grid of `shape`, are so near the identity."""
+def reach_of(poses: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """How far each of `poses` (n, d + 1, d + 1) moves a grid of `shape`, in slight turns or shifts."""
     moves = (poses - np.eye(len(shape) + 1))[:, :-1]
     shifts = moves @ np.append(np.divide(shape, 2), 1) / shape
-    return bool(np.abs(moves[..., :-1]).max() < SLIGHT_TURN and np.abs(shifts).max() < SLIGHT_SHIFT)
+    turns = np.abs(moves[..., :-1]).max((1, 2))
+    return np.maximum(turns / SLIGHT_TURN, np.abs(shifts).max(1) / SLIGHT_SHIFT)
+
+
+def are_slight(poses: np.ndarray, shape: tuple[int, ...]) -> bool:
+    """Whether all `poses` are so near the identity that the pyramid finds them."""
+    return bool(reach_of(poses, shape).max() < 1)
 
 
 def posed_pyramid(images: np.ndarray, poses: np.ndarray, levels: list[Level]) -> list[np.ndarray]:

@@ -12,7 +12,7 @@ from warpmix.settings.pose import PoseLimits
 from warpmix.warp.matching.choice import PROBES, Posed, choose, is_open
 from warpmix.warp.matching.coarse_to_fine import joined
 from warpmix.warp.matching.levels import UNTUNED, Level, Matches, Tuning, levels_for
-from warpmix.warp.matching.posing import are_slight, posed_pyramid, within
+from warpmix.warp.matching.posing import posed_pyramid, reach_of, within
 from warpmix.warp.pose.sets import find_poses
 from warpmix.warp.stack import Stack
 from warpmix.warp.template.averaging import Alignment, Rules, average
@@ -34,6 +34,8 @@ KINDS_SIDE = 64
 """Kinds of thing are told apart at no more pixels a side than this."""
 MOST_PIXELS = 2**18
 """Every image is held in memory at the levels of the direct mean: 1 MB each at most."""
+MOST_REACH = 2
+"""In slight poses. Beyond it, a flow that fits may have missed the turn of a nearly symmetric subject."""
 
 
 class Reduced(NamedTuple):
@@ -67,12 +69,12 @@ def direct_mean(stack: Stack, matching: Matching, limits: PoseLimits) -> Estimat
     if limits.search:
         images = (image for rows in stack.blocks for image in stack.read(rows).images)
         poses = find_poses(images, within(limits, matching), stack.spacing)
-    if limits.search and are_slight(poses, stack.shape) and _choose(stack, lying, matching) == UNTUNED:
+    if limits.search and _flows_suffice(stack, poses, matching):
         # Flows find these too, and their mean is then that of the whole deformations, as in (2.5).
         poses = lying
         tuning = UNTUNED
     else:
-        tuning = _choose(stack, poses, matching)
+        tuning = _choose(stack, _spread(len(stack)), poses, matching)
     levels = levels_for(stack.shape, matching, stack.spacing, tuning)
     coarse = levels[count_fine_levels(levels) :]
     reduced = _reduce(stack, poses, coarse)
@@ -92,12 +94,34 @@ def direct_mean(stack: Stack, matching: Matching, limits: PoseLimits) -> Estimat
     return Estimate.of(stack.as_given(mean), levels[0], alignment, kind, matches.unexplained, criterion)
 
 
-def _choose(stack: Stack, poses: np.ndarray, matching: Matching) -> Tuning:
-    """From a few pairs of images, spread over the set."""
-    count = min(max(len(stack) // 2, 1), PROBES)
-    numbers = np.linspace(0, len(stack) - 1, 2 * count).round().astype(int).tolist()
+def _flows_suffice(stack: Stack, poses: np.ndarray, matching: Matching) -> bool:
+    """Whether the images, as they lie, are warps of each other.
+
+    A large warp holds a turn or a scaling of its own. So an image whose pose is more than slight is tried
+    as it lies, against the one that moves least. Volumes get only the quick match: more would cost seconds.
+    """
+    reach = reach_of(poses, stack.shape)
+    patient = len(stack.shape) == 2 and is_open(stack.shape, stack.spacing, matching)
+    if reach.min() >= 1 or reach.max() >= (MOST_REACH if patient else 1):
+        return False
+    lying = Alignment.identity(len(stack), len(stack.shape)).poses
+    far = ([int(reach.argmin()), number] for number in np.flatnonzero(reach >= 1).tolist())
+    trials = [_spread(len(stack)), *far]
+    return all(_choose(stack, numbers, lying, matching, patient) == UNTUNED for numbers in trials)
+
+
+def _spread(n_images: int) -> list[int]:
+    """The numbers of a few pairs of images, spread over the set."""
+    count = min(max(n_images // 2, 1), PROBES)
+    return np.linspace(0, n_images - 1, 2 * count).round().astype(int).tolist()
+
+
+def _choose(
+    stack: Stack, numbers: list[int], poses: np.ndarray, matching: Matching, patient: bool = False
+) -> Tuning:
+    """From the images of these `numbers`, taken two by two."""
     images = (Posed(stack.read(slice(i, i + 1)).images, poses[i]) for i in numbers)
-    return choose(zip(images, images, strict=True), stack.shape, stack.spacing, matching)
+    return choose(zip(images, images, strict=True), stack.shape, stack.spacing, matching, patient)
 
 
 def _reduce(stack: Stack, poses: np.ndarray, levels: list[Level]) -> Reduced:
