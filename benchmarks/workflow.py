@@ -98,30 +98,20 @@ def compiling(folder: Path) -> Iterator[Row]:
 
 
 def cores(folder: Path) -> Iterator[Row]:
-    blocks = [f"sweep/K{first:02}-{first + 3:02}.nc" for first in range(1, 21, 4)]
-    for size in (1, 4):
-        source = {"images": write_images(folder, 400 * size, 512)}
-        yield from stage(
-            folder, f"Template, {400 * size:,} images of 512²", source, "images.nc", "template.nc"
-        )
-        source = {"images": write_images(folder, 2000 * size, 64, n_classes=4)}
-        what = f"Classification, {2000 * size:,} images of 64²"
-        yield from stage(folder, what, source, "images.nc", "classification.nc")
-        source = {"cube": write_cube(folder, 400 * size, 800, 50)}
-        yield from stage(folder, f"Sweep, {320_000 * size:,} pixels", source, "features.nc", *blocks)
+    yield from stage(folder, "Template, 1,600 images of 512²", write_images(folder, 1600, 512), "template.nc")
+    images = write_images(folder, 8000, 64, n_classes=4)
+    yield from stage(folder, "Classification, 8,000 images of 64²", images, "classification.nc")
 
 
-def stage(folder: Path, what: str, source: dict[str, Path], before: str, *targets: str) -> Iterator[Row]:
-    """On one core and on two, the better of two runs. What comes before is made first, and is not timed."""
-    dataset = {"name": "data"} | {key: str(path) for key, path in source.items()}
-    (folder / "config.yaml").write_text(yaml.safe_dump({"datasets": [dataset]}))
-    runs: dict[int, list] = {1: [], 2: []}
-    for count in (1, 2, 1, 2):
+def stage(folder: Path, what: str, images: Path, target: str) -> Iterator[Row]:
+    """On one core and on two. The images are read first, which is not timed."""
+    (folder / "config.yaml").write_text(
+        yaml.safe_dump({"datasets": [{"name": "data", "images": str(images)}]})
+    )
+    for count in (1, 2):
         run = ["run", "--configfile", "config.yaml", f"--cores={count}"]
-        fresh_run(folder, *run, f"results/data/{before}")
-        runs[count].append(warpmix(folder, *run, *(f"results/data/{file}" for file in targets)))
-    for count, results in runs.items():
-        yield f"{what}, `--cores {count}`", *min(results)
+        fresh_run(folder, *run, "results/data/images.nc")
+        yield f"{what}, `--cores {count}`", *warpmix(folder, *run, f"results/data/{target}")
 
 
 def sizes(folder: Path) -> Iterator[Row]:

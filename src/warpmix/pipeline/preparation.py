@@ -9,10 +9,12 @@ from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from warpmix.digests import PACKAGE, WORKFLOW
 from warpmix.errors import PREFIX
 
+_SHORTEST_JOB = 0.2  # Seconds, from one small job's start to the next's.
 _BRANCHES = {"images": "warp", "cube": "mixture"}
 _SCRIPTS = {
     "images": ("ingest_images", "estimate_template", "export_images", "report_images"),
@@ -37,14 +39,25 @@ def compile_kernels(kinds: Iterable[str]) -> None:
                 _stamp(kind).touch()
 
 
-def preparations(kinds: Iterable[str]) -> Iterator[Callable[[], object]]:
-    """What the worker does while no job waits, in the order in which the jobs need it."""
-    yield _store_a_result
+class Preparation(NamedTuple):
+    run: Callable[[], object]
+    patience: float = 0
+    """The seconds without a job after which it starts. A job that comes while it runs has to wait."""
+
+
+def preparations(kinds: Iterable[str]) -> Iterator[Preparation]:
+    """What the worker does between jobs, in the order in which they need it.
+
+    Drawing is needed last, so it is prepared while the fits run, and not in the moment before them.
+    """
+    yield Preparation(_store_a_result)
+    last = []
     for kind in kinds:
         scripts = (WORKFLOW / "scripts" / f"{name}.py" for name in _SCRIPTS[kind])
         read, fit, export, draw = (partial(runpy.run_path, str(script)) for script in scripts)
-        yield from (read, fit, partial(_load_kernels, kind), export, draw)
-    yield _load_plots
+        yield from map(Preparation, (read, fit, partial(_load_kernels, kind)))
+        last += [export, draw]
+    yield from (Preparation(run, _SHORTEST_JOB) for run in (*last, _load_plots))
 
 
 def _store_a_result() -> None:

@@ -75,16 +75,19 @@ def _serve(listener: socket.socket, kinds: Sequence[str]) -> None:
     gc.disable()  # Importing makes many objects and no garbage.
     sys.modules.update(dict.fromkeys(_SPARED))  # type: ignore[arg-type]  # None makes an import fail.
     pending = list(preparations(kinds))
+    has_just_forked = False
     while True:
-        ready = select.select([sys.stdin, listener], [], [], 0 if pending else None)[0]
+        patience = (0 if has_just_forked else pending[0].patience) if pending else None
+        ready = select.select([sys.stdin, listener], [], [], patience)[0]
         if sys.stdin in ready:
             return
+        has_just_forked = bool(ready)
         if ready:
             with listener.accept()[0] as connection:
                 _fork(connection)
         else:
             with suppress(Exception):  # The job that needs it will meet the fault, and report it.
-                pending.pop(0)()
+                pending.pop(0).run()
 
 
 def _fork(connection: socket.socket) -> None:
