@@ -29,15 +29,17 @@ def thread_count() -> int:
     return int(outermost) if outermost.isdecimal() and int(outermost) else core_count()
 
 
-def map_threads(function: Callable[[Item], Result], items: Iterable[Item], doing: str = "") -> list[Result]:
+def map_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], doing: str = "computing"
+) -> list[Result]:
     """`function` of each item, in order. A call from within another runs on its caller's thread.
 
-    Work that says what it is `doing` shows its progress.
+    `doing` labels the bar that long work shows.
     """
     items = list(items)
 
     def collected(results: Iterable[Result]) -> list[Result]:
-        return list(progress(results, doing, len(items)) if doing else results)
+        return list(progress(results, doing, len(items)))
 
     workers = 1 if _is_worker() else min(thread_count(), len(items))
     with serial_blas():
