@@ -28,7 +28,7 @@ def plain(units: str) -> str:
 
 def split_units(label: str) -> tuple[str, str]:
     """`Raman shift (cm-1)` gives the name and the units."""
-    match = re.fullmatch(r"(.*?)\s*[(\[]([^()\[\]]*)[)\]]", label.strip())
+    match = re.fullmatch(r"(.*?)\s*[(\[（［]([^()\[\]（）［］]*)[)\]）］]", label.strip())
     return (match[1], match[2]) if match else (label.strip(), "")
 
 

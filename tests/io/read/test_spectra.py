@@ -73,3 +73,23 @@ def test_samples_are_found_once_each_and_named_apart(tmp_path):
         find_samples(tmp_path / "*.wdf")
     with pytest.raises(InputError, match="two samples are named 's2'"):
         find_samples([tmp_path / "s2.npy"] * 2)
+
+
+def test_units_in_full_width_brackets(tmp_path):
+    (tmp_path / "a.csv").write_text("Wavenumber（cm-1）,oil\n1600,0.1\n1650,0.2\n", encoding="utf-8")
+    assert read_spectra(tmp_path / "a.csv")["band"].attrs["units"] == "cm-1"
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("name,1600,1650,1700\noil,1,2,3\nwood,2,1,1\nTotal,3,3,4\n", "looks like a sum"),
+        ("name,#DIV/0!,1650,1700\noil,1,2,3\nwood,2,1,1\n", "for a position"),
+        ("1.700,5;0,1\n1.701,5;0,3\n1.702,5;0,2\n1.703,5;0,4\n", "for a number"),
+        ("1.700,5\t0,1\n1.701,5\t0,3\n1.702,5\t0,2\n1.703,5\t0,4\n", "for a number"),
+    ],
+)
+def test_a_spreadsheet_s_totals_errors_and_thousands_are_refused(tmp_path, text, cause):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_spectra(tmp_path / "a.csv")

@@ -18,7 +18,7 @@ MISSING = (
     "-", "--", "?",
 )  # fmt: skip
 SPREADSHEET_ERROR = r"#(N/A\b|[A-Z/]+0?[!?])|Err:\d+"
-_NUMBER_LIKE = r"[-+(]?\d[\d.,' ]*[-)%]?"
+_NUMBER_LIKE = r"[-+(]?\d[\d.,' ]*([;\t]-?\d[\d.]*)?[-)%]?"  # Also two, cut at their decimal commas.
 _SAMPLE_LINES = 15
 _SAMPLE_CHARACTERS = 2000
 

@@ -13,7 +13,7 @@ from warpmix.errors import InputError
 from warpmix.io import guards
 from warpmix.io.formats.envi_library import read_envi_library
 from warpmix.io.formats.file_array import Axis
-from warpmix.io.formats.number_tables import NumberTable, parse_numbers
+from warpmix.io.formats.number_tables import SPREADSHEET_ERROR, NumberTable, parse_numbers
 from warpmix.io.read.finding import coordinate, role_of
 from warpmix.io.sources import EXAMPLE_LIBRARY, example_name, existing, format_of
 from warpmix.io.text import read_text
@@ -161,7 +161,11 @@ def _column_per_spectrum(table: NumberTable, columns: np.ndarray, stem: str) -> 
 
 
 def _row_per_spectrum(table: NumberTable, columns: np.ndarray, names: list[str]) -> _Table:
+    if names[-1].lower() in ("total", "sum"):
+        raise InputError(f"the last row, {names[-1]!r}, looks like a sum of the others; remove or rename it")
     headings = _headings(table, columns)
+    if errors := [cell for cell in headings if re.match(SPREADSHEET_ERROR, cell)]:
+        raise InputError(f"the first row has {errors[0]!r} for a position; write a plain number")
     positions = [re.findall(r"\d+(?:[.,]\d+)?", re.sub(r"cm\W*1", "", cell)) for cell in headings]
     values = table.values[:, columns]
     if all(len(found) == 1 for found in positions):  # Headings such as `X1650` or `450 nm`.
