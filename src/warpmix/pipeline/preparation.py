@@ -51,13 +51,16 @@ def preparations(kinds: Iterable[str]) -> Iterator[Preparation]:
     Drawing is needed last, so it is prepared while the fits run, and not in the moment before them.
     """
     yield Preparation(_store_a_result)
-    last = []
+    last: list[Callable[[], object]] = []
     for kind in kinds:
         scripts = (WORKFLOW / "scripts" / f"{name}.py" for name in _SCRIPTS[kind])
         read, fit, export, draw = (partial(runpy.run_path, str(script)) for script in scripts)
-        yield from map(Preparation, (read, fit, partial(_load_kernels, kind)))
+        yield Preparation(read)
+        yield Preparation(fit)
+        yield Preparation(partial(_load_kernels, kind))
         last += [export, draw]
-    yield from (Preparation(run, _SHORTEST_JOB) for run in (*last, _load_plots))
+    last.append(_load_plots)
+    yield from (Preparation(run, _SHORTEST_JOB) for run in last)
 
 
 def _store_a_result() -> None:
