@@ -19,12 +19,16 @@ SLIGHT_SHIFT = 0.1
 """In radians and image sides: about a pixel at the coarsest level of the pyramid, which finds such moves."""
 
 
-def reach_of(poses: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """How far each of `poses` (n, d + 1, d + 1) moves a grid of `shape`, in slight turns or shifts."""
+def shifts_of(poses: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """How far each of `poses` (n, d + 1, d + 1) moves the centre of a grid of `shape`, in image sides."""
     moves = (poses - np.eye(len(shape) + 1))[:, :-1]
-    shifts = moves @ np.append(np.divide(shape, 2), 1) / shape
-    turns = np.abs(moves[..., :-1]).max((1, 2))
-    return np.maximum(turns / SLIGHT_TURN, np.abs(shifts).max(1) / SLIGHT_SHIFT)
+    return np.abs(moves @ np.append(np.divide(shape, 2), 1) / shape).max(1)
+
+
+def reach_of(poses: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """How far each of `poses` moves a grid of `shape`, in slight turns or shifts."""
+    turns = np.abs(poses[:, :-1, :-1] - np.eye(len(shape))).max((1, 2))
+    return np.maximum(turns / SLIGHT_TURN, shifts_of(poses, shape) / SLIGHT_SHIFT)
 
 
 def are_slight(poses: np.ndarray, shape: tuple[int, ...]) -> bool:

@@ -12,7 +12,7 @@ from warpmix.settings.pose import PoseLimits
 from warpmix.warp.matching.choice import PROBES, Posed, choose, is_open
 from warpmix.warp.matching.coarse_to_fine import joined
 from warpmix.warp.matching.levels import UNTUNED, Level, Matches, Tuning, levels_for
-from warpmix.warp.matching.posing import posed_pyramid, reach_of, within
+from warpmix.warp.matching.posing import SLIGHT_SHIFT, posed_pyramid, reach_of, shifts_of, within
 from warpmix.warp.pose.sets import find_poses
 from warpmix.warp.stack import Stack
 from warpmix.warp.template.averaging import Alignment, Rules, average
@@ -78,7 +78,7 @@ def direct_mean(stack: Stack, matching: Matching, limits: PoseLimits) -> Estimat
     levels = levels_for(stack.shape, matching, stack.spacing, tuning)
     coarse = levels[count_fine_levels(levels) :]
     reduced = _reduce(stack, poses, coarse)
-    alignment, matches, criterion = _align(reduced.levels, stack, coarse, matching)
+    alignment, matches, criterion = _align(reduced.levels, stack, coarse, matching, poses is lying)
     telling = min(sum(level.side > KINDS_SIDE for level in coarse), len(coarse) - 1)
     kind = find_kinds(reduced.levels[telling], alignment.coefficients, coarse[telling])
 
@@ -103,6 +103,8 @@ def _flows_suffice(stack: Stack, poses: np.ndarray, matching: Matching) -> bool:
     reach = reach_of(poses, stack.shape)
     patient = len(stack.shape) == 2 and is_open(stack.shape, stack.spacing, matching)
     if reach.min() >= 1 or reach.max() >= (MOST_REACH if patient else 1):
+        return False
+    if shifts_of(poses, stack.shape).max() >= SLIGHT_SHIFT:  # A missed texture leaves what looks like noise.
         return False
     lying = Alignment.identity(len(stack), len(stack.shape)).poses
     far = ([int(reach.argmin()), number] for number in np.flatnonzero(reach >= 1).tolist())
@@ -144,11 +146,11 @@ def _reduce(stack: Stack, poses: np.ndarray, levels: list[Level]) -> Reduced:
 
 
 def _align(
-    reduced: list[np.ndarray], stack: Stack, levels: list[Level], matching: Matching
+    reduced: list[np.ndarray], stack: Stack, levels: list[Level], matching: Matching, is_unposed: bool
 ) -> tuple[Alignment, Matches, list[float]]:
     """By turns, average and match. Also gives the last level's criteria."""
     alignment = Alignment.identity(len(stack), len(stack.shape))
-    are_warps = levels[0].tuning == UNTUNED and is_open(stack.shape, stack.spacing, matching)
+    are_warps = is_unposed and levels[0].tuning == UNTUNED and is_open(stack.shape, stack.spacing, matching)
     if are_warps and levels[0].depth:
         levels = [levels[0].with_at_most(LAST_STEPS), *levels[1:]]
     for images, level in reversed(list(zip(reduced, levels, strict=True))):
