@@ -11,6 +11,8 @@ SPATIAL_DIMS = ("z", "y", "x")
 METRES = {"pm": 1e-12, "Å": 1e-10, "nm": 1e-9, "µm": 1e-6, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "km": 1e3}
 METRES |= {"inch": 0.0254, "ft": 0.3048}
 RGB = ("red", "green", "blue")
+LUMA = (0.299, 0.587, 0.114)
+"""The shares of red, green and blue in the brightness, by ITU-R BT.601."""
 ALPHA = "alpha"
 GEOREFERENCING = ("geotransform", "coordinate_system", "map_info", "projection_info")
 """The attributes that place a map on Earth; see `warpmix.io.georeference`."""

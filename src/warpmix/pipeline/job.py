@@ -17,7 +17,7 @@ import xarray as xr
 from warpmix.errors import PREFIX, InputError
 from warpmix.io.results import copy_result, open_result, write_result
 from warpmix.parallel import thread_count
-from warpmix.pipeline.records.ledger import Ledger, Record
+from warpmix.pipeline.records.ledger import Ledger, Record, place_of
 from warpmix.pipeline.records.origins import remember_origin
 from warpmix.pipeline.records.sources import fingerprint
 
@@ -39,7 +39,7 @@ class Job:
     """
 
     def __init__(self, order: dict[str, Any], folder: Path) -> None:
-        home = Path(order["log"]).parents[1]
+        home = place_of(order["log"])[0].folder
         outputs = {name: folder / Path(file).relative_to(home) for name, file in order["output"].items()}
         for file in outputs.values():
             file.parent.mkdir(parents=True, exist_ok=True)
@@ -95,7 +95,7 @@ def run_job(order: dict[str, Any]) -> str:
     log = Path(order["log"])
     started = time.process_time()
     try:
-        _run_and_record(order, Ledger(log.parents[1]), log.stem)
+        _run_and_record(order, *place_of(log))
         log.write_text(_usage(started))
     except Exception as error:
         is_expected = isinstance(error, InputError | OSError)
@@ -124,8 +124,9 @@ def _check_unchanged(order: dict[str, Any]) -> None:
     """A result gets its key only if what the job read was what the key says."""
     changed = [source for source, digest in order["fingerprints"].items() if fingerprint(source) != digest]
     for log, key in order["input_keys"].items():
-        if Ledger(Path(log).parents[1]).record(Path(log).stem).key != key:
-            changed.append(f"the result of {Path(log).stem}")
+        ledger, job = place_of(log)
+        if ledger.record(job).key != key:
+            changed.append(f"the result of {job}")
     if changed:
         raise InputError(f"{changed[0]} changed during the run; give the same command again")
 

@@ -24,7 +24,7 @@ from snakemake.io import ancient, unpack
 from warpmix.digests import PACKAGE, code_digest
 from warpmix.errors import PREFIX, InputError
 from warpmix.pipeline.records.contents import CLOCK_TICK, digest_of_value
-from warpmix.pipeline.records.ledger import Ledger, Record, not_ours
+from warpmix.pipeline.records.ledger import Ledger, Record, not_ours, place_of
 from warpmix.pipeline.records.sources import fingerprint
 from warpmix.pipeline.records.unrecorded import is_our_log
 from warpmix.settings.paths import map_sources, sources_in
@@ -131,7 +131,7 @@ class Plan:
     def unwanted(self, wanted: Iterable[Output], kept_if_current: Container[str]) -> dict[str, str]:
         """The recorded jobs, with their keys, that nothing `wanted` needs, in the folder of the first."""
         steps = [self.step(output.rule, output.wildcards) for output in wanted]
-        ledger, _ = self.place(steps[0])
+        ledger, _ = self._place(steps[0])
         needed: set[Step] = set()
         pending = set(steps)
         while pending:
@@ -140,7 +140,7 @@ class Plan:
                 pending = {source for step in pending for source in self._sources(step)} - needed
             except IncompleteCheckpointException:  # Snakemake asks again before the job starts.
                 return {}
-        names = {job for home, job in map(self.place, needed) if home.folder == ledger.folder}
+        names = {job for home, job in map(self._place, needed) if home.folder == ledger.folder}
 
         def is_kept(job: str, record: Record) -> bool:
             if record.rule not in kept_if_current:
@@ -149,10 +149,8 @@ class Plan:
 
         return {job: record.key for job, record in ledger.records().items() if not is_kept(job, record)}
 
-    def place(self, step: Step) -> tuple[Ledger, str]:
-        """The ledger of a job's folder, and its name there. Both are those of its log."""
-        log = Path(self._log(step))
-        return Ledger(log.parents[1]), log.stem
+    def _place(self, step: Step) -> tuple[Ledger, str]:
+        return place_of(self._log(step))
 
     def _key(self, step: Step) -> str:
         return digest_of_value(
@@ -167,7 +165,7 @@ class Plan:
 
     def _is_current(self, step: Step) -> bool:
         """Also refuses a job whose outputs or log are the user's files, which Snakemake would delete."""
-        ledger, job = self.place(step)
+        ledger, job = self._place(step)
         record = ledger.record(job)
         if os.path.lexists(log := Path(self._log(step))) and not is_our_log(log):
             raise not_ours(log)

@@ -6,11 +6,9 @@ import numpy as np
 import xarray as xr
 
 from warpmix.errors import InputError
-from warpmix.geometry import LEAST_SIDE, RGB, SPATIAL_DIMS, spacing_of, spatial_dims
+from warpmix.geometry import LEAST_SIDE, LUMA, RGB, SPATIAL_DIMS, spacing_of, spatial_dims
 from warpmix.warp.deformation.basis import LEAST_PIXELS
 
-LUMA = (0.299, 0.587, 0.114)
-"""The shares of red, green and blue in the brightness, by ITU-R BT.601."""
 BRIGHTNESS = -1
 """In place of a channel's number: colour images are matched by their brightness."""
 DIMS = ("image", *SPATIAL_DIMS, "channel")

@@ -148,6 +148,11 @@ class Ledger:
         return self._jobs / f"{job}.json"
 
 
+def place_of(log: str | Path) -> tuple[Ledger, str]:
+    """The ledger of a job's folder, and its name there, from its log: `FOLDER/logs/NAME.log`."""
+    return Ledger(Path(log).parents[1]), Path(log).stem
+
+
 def not_ours(file: Path, is_changed: bool = False) -> InputError:
     cause = "has changed since warpmix wrote it" if is_changed else "was not written by warpmix"
     where = file.parent.resolve() / file.name

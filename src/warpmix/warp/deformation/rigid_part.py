@@ -1,7 +1,7 @@
 """The part of a velocity that belongs to a pose: its shift, turn and scaling, or all that is affine."""
 
 from functools import lru_cache
-from itertools import combinations, product
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from warpmix.warp.deformation.grids import (
     transform,
 )
 from warpmix.warp.deformation.interpolation import posed
-from warpmix.warp.pose.similarity import index_to_space
+from warpmix.warp.pose.similarity import generators, index_to_space
 
 
 class Freedom(NamedTuple):
@@ -45,8 +45,8 @@ def split_off_poses(basis: Basis, coefficients: np.ndarray, steep: np.ndarray, f
     from scipy.linalg import expm
 
     grid = grid_of(basis)
-    generators = _generators(basis.ndim, freedom)
-    moves = _as_coefficients(basis, generators)
+    motions = _generators(basis.ndim, freedom)
+    moves = _as_coefficients(basis, motions)
     ones = np.ones(steep.size, np.float32)
     weights = local_products(np.empty((0, steep.size), np.float32), ones, single(steep).ravel(), grid.lattice)
     weights = weights / (weights.mean() or 1) + np.float32(1e-3)  # A blank image weighs all places alike.
@@ -54,7 +54,7 @@ def split_off_poses(basis: Basis, coefficients: np.ndarray, steep: np.ndarray, f
     duals = np.array([transform(weights * field, grid.from_nodes).ravel() for field in fields], float)
     amounts = np.linalg.solve(duals @ flat(moves).T, duals @ flat(coefficients).T).T
     to_space = index_to_space(basis.shape, basis.spacing)
-    logarithms = np.linalg.inv(to_space) @ np.tensordot(amounts, generators, 1) @ to_space
+    logarithms = np.linalg.inv(to_space) @ np.tensordot(amounts, motions, 1) @ to_space
     rest = single(coefficients - np.tensordot(amounts, moves, 1))
     for velocity, logarithm in zip(rest, single(logarithms), strict=True):
         velocity -= _half_bracket(basis, logarithm, velocity)
@@ -105,15 +105,10 @@ def _least_squares(basis: Basis) -> Tables:
 
 def _generators(ndim: int, freedom: Freedom) -> np.ndarray:
     """Homogeneous matrices G, whose velocities x ↦ Gx span the poses that are free."""
-    units = np.eye(ndim + 1)[:, None, :, None] * np.eye(ndim + 1)[:, None, :]
-    generators = [units[axis, ndim] for axis in range(ndim)]
-    if freedom.shear:
-        return np.array(generators + [units[entry] for entry in product(range(ndim), repeat=2)])
-    if freedom.turn:
-        generators += [units[a, b] - units[b, a] for a, b in combinations(range(ndim), 2)]
-    if freedom.scale:
-        generators.append(np.diag([1.0] * ndim + [0.0]))
-    return np.array(generators)
+    if not freedom.shear:
+        return generators(ndim, freedom.turn, freedom.scale)
+    linear = [np.outer(row, column) for row, column in product(np.eye(ndim + 1)[:-1], repeat=2)]
+    return np.concatenate([generators(ndim, can_turn=False, can_scale=False), linear])
 
 
 def _as_coefficients(basis: Basis, generators: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,14 @@ from scipy.linalg import expm
 
 from warpmix.errors import InputError
 from warpmix.warp.deformation.basis import Basis
+from warpmix.warp.deformation.grids import single
 from warpmix.warp.deformation.warps import Warp
 from warpmix.warp.layout import matched_channel
 from warpmix.warp.morphometry.cells import Cells
 from warpmix.warp.morphometry.frames import image_spacing, image_units
 from warpmix.warp.morphometry.specimen import Outline
-from warpmix.warp.pose.similarity import describe_pose, homogeneous
+from warpmix.warp.pose.similarity import describe_pose, generators, homogeneous
+from warpmix.warp.smoothing import along_axes
 
 LEAST_MOVEMENT = 1e-6
 LEAST_SHARE = 1e-8
@@ -37,13 +38,13 @@ def describe_shapes(result: xr.Dataset, n_modes: int) -> xr.Dataset:
     if basis.kind == "affine":
         stretches = _log_stretches(poses[:, :-1, :-1] * image_spacing(result)[:, None] / spacing)
         coefficients = coefficients - specimen.linear_coefficients(stretches)
-    generators = _similarity_generators(basis.ndim)
-    similarities = specimen.linear_velocities(generators)
+    motions = generators(basis.ndim, can_turn=True, can_scale=True)
+    similarities = specimen.linear_velocities(motions)
     velocities = specimen.velocities(coefficients)
     amounts = velocities @ np.linalg.pinv(similarities).astype(np.float32)
     velocities -= amounts @ similarities.astype(np.float32)
-    fitted = np.tensordot(amounts, generators, 1)
-    shapes = coefficients - np.tensordot(amounts, specimen.linear_coefficients(generators), 1)
+    fitted = np.tensordot(amounts, motions, 1)
+    shapes = coefficients - np.tensordot(amounts, specimen.linear_coefficients(motions), 1)
 
     # The flow goes from the image to the template, and the pose the other way.
     within = expm(-fitted[:, :-1, :-1]) * spacing / spacing[:, None]
@@ -118,19 +119,7 @@ class _Specimen:
 
 def _along_axes(matrices: Sequence[np.ndarray], fields: np.ndarray) -> np.ndarray:
     """`fields` (image, component, *grid), with each axis of the grid multiplied by its matrix."""
-    for matrix in matrices:
-        fields = np.tensordot(fields.astype(np.float32, copy=False), matrix.astype(np.float32), (2, 1))
-    return fields
-
-
-def _similarity_generators(ndim: int) -> np.ndarray:
-    """Homogeneous matrices of the velocities that shift, turn and enlarge."""
-    unit = np.eye(ndim + 1)
-    shifts = [np.outer(unit[axis], unit[-1]) for axis in range(ndim)]
-    turns = [
-        np.outer(first, second) - np.outer(second, first) for first, second in combinations(unit[:-1], 2)
-    ]
-    return np.array([*shifts, *turns, np.diag(1 - unit[-1])])
+    return along_axes(single(fields), list(map(single, matrices)))
 
 
 def _log_stretches(linear: np.ndarray) -> np.ndarray:

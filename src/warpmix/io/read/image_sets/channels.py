@@ -4,10 +4,8 @@ import numpy as np
 import xarray as xr
 
 from warpmix.errors import InputError
-from warpmix.geometry import RGB
+from warpmix.geometry import LUMA, RGB
 from warpmix.io.read.image_sets.runs import GREY, ImageSet
-
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
 
 
 def common_channels(images: ImageSet) -> tuple[str, ...]:
@@ -30,7 +28,7 @@ def channels_like(like: xr.DataArray, images: ImageSet) -> tuple[str, ...]:
 def in_channels(image: np.ndarray, own: tuple[str, ...], wanted: tuple[str, ...]) -> np.ndarray:
     """`image` (…, channel) in the order of the `wanted` names. Grey stays one channel, to be broadcast."""
     if own == RGB and wanted == GREY:
-        return (image * _LUMA).sum(axis=-1, keepdims=True)
+        return (image * np.array(LUMA, np.float32)).sum(axis=-1, keepdims=True)
     if own != wanted and set(own) == set(wanted):
         return image[..., [own.index(name) for name in wanted]]
     return image
